@@ -10,8 +10,8 @@ use thalweg_tensor::{Error, Result, error, require};
 use crate::proto::{self, MetaGraphDef, SignatureDef};
 use crate::{chunked, message};
 
-pub(crate) const FILE_NAMES: [&str; 3] = ["saved_model.pb", "saved_model.pbtxt", "saved_model.cpb"];
-const HUB_MODULE_MARK: &str = "tfhub_module.pb";
+pub const FILE_NAMES: [&str; 3] = ["saved_model.pb", "saved_model.pbtxt", "saved_model.cpb"];
+pub const HUB_MODULE_MARK: &str = "tfhub_module.pb";
 const INTERNAL_SIGNATURE_PREFIX: &str = "__saved_model_";
 
 /// How a model was stored.
@@ -74,7 +74,7 @@ impl SavedModel {
         Ok(SavedModel { tag_sets, checkpoint, ..SavedModel::of_graph(graphs.swap_remove(index), file, folder, format) })
     }
 
-    pub(crate) fn of_graph(meta_graph: MetaGraphDef, file: &Path, folder: &Path, format: Format) -> SavedModel {
+    pub fn of_graph(meta_graph: MetaGraphDef, file: &Path, folder: &Path, format: Format) -> SavedModel {
         SavedModel {
             file: file.into(),
             folder: folder.into(),

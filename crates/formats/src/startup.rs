@@ -1,7 +1,7 @@
 //! The runs that make a model ready: restoring its variables, then initialising its tables.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use thalweg_tensor::{Result, Tensor, error, require};
@@ -15,7 +15,7 @@ use crate::saved_model::{Format, SavedModel};
 
 /// TensorFlow 2 files its initialiser as a signature under this key.
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
-pub(crate) const INIT_COLLECTIONS: [&str; 3] = ["saved_model_main_op", "legacy_init_op", "serving_init_op"];
+pub const INIT_COLLECTIONS: [&str; 3] = ["saved_model_main_op", "legacy_init_op", "serving_init_op"];
 const ASSET_COLLECTIONS: [&str; 2] = ["saved_model_assets", "serving_assets"];
 
 pub struct Startup {
@@ -51,6 +51,14 @@ impl SavedModel {
         restore.into_iter().chain(self.initialisers()).cloned().collect()
     }
 
+    /// The folder or index that a SavedModel would be restored from, if it lacks that. It loads without, as in TensorFlow.
+    pub fn missing_checkpoint(&self) -> Option<PathBuf> {
+        let is_missing =
+            self.format == Format::SavedModel && self.meta_graph.saver_def.is_set() && self.checkpoint.is_none();
+        let folder = is_missing.then(|| self.folder.join("variables"))?;
+        Some(if folder.is_dir() { folder.join("variables.index") } else { folder })
+    }
+
     fn saver(&self) -> Option<&SaverDef> {
         self.meta_graph.saver_def.as_option().filter(|_| self.checkpoint.is_some())
     }
@@ -73,7 +81,7 @@ impl SavedModel {
         self.collection("variables").iter().flat_map(|variables| &variables.bytes_list.value).map(assignment).collect()
     }
 
-    fn initialisers(&self) -> &[String] {
+    pub fn initialisers(&self) -> &[String] {
         let signature = self.meta_graph.signature_def.iter().find(|entry| entry.key == INIT_SIGNATURE);
         let from_signature = signature.and_then(|entry| entry.value.outputs.first()).map(|output| &output.value.name);
         let from_collection = || INIT_COLLECTIONS.iter().find_map(|key| self.collection(key)?.node_list.value.first());
@@ -84,7 +92,8 @@ impl SavedModel {
         }
     }
 
-    fn assets(&self) -> Result<Vec<(String, Tensor)>> {
+    /// The tensors that name assets, each with its path.
+    pub fn assets(&self) -> Result<Vec<(String, Tensor)>> {
         let mut assets = self.meta_graph.asset_file_def.clone();
         let collection = ASSET_COLLECTIONS.iter().find_map(|key| self.collection(key));
         if let Some(collection) = collection.filter(|_| assets.is_empty()) {
@@ -97,12 +106,12 @@ impl SavedModel {
         Ok(assets.iter().map(feed).collect())
     }
 
-    fn collection(&self, key: &str) -> Option<&CollectionDef> {
+    pub fn collection(&self, key: &str) -> Option<&CollectionDef> {
         self.meta_graph.collection_def.iter().find(|entry| entry.key == key).map(|entry| &*entry.value)
     }
 }
 
-fn path_tensor(path: &Path) -> Tensor {
+pub fn path_tensor(path: &Path) -> Tensor {
     Tensor::scalar(Bytes::copy_from_slice(path.as_os_str().as_encoded_bytes()))
 }
 

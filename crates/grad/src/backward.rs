@@ -7,7 +7,7 @@ use crate::prelude::*;
 use crate::rules;
 
 /// A resource stands for its variable, and a variant for the tensors inside it.
-pub(crate) fn carries_gradient(dtype: DType) -> bool {
+pub fn carries_gradient(dtype: DType) -> bool {
     dtype.is_float() || dtype.is_complex() || matches!(dtype, DType::Resource | DType::Variant)
 }
 

@@ -8,6 +8,7 @@
 
 mod argument;
 mod backward;
+mod custom;
 mod draft;
 mod functional;
 mod gradient;
@@ -20,6 +21,8 @@ mod writer;
 use thalweg_graph::{Graph, Operation, Port};
 use thalweg_tensor::{Result, bail, require};
 
+pub use crate::backward::carries_gradient;
+pub use crate::custom::{CustomGradient, bind_saved_gradients};
 use crate::draft::Draft;
 pub use crate::functional::symbolic_gradient;
 pub use crate::gradient::Gradient;

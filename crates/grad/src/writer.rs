@@ -2,7 +2,7 @@
 
 use thalweg_formats::proto::op_def::ArgDef;
 use thalweg_formats::proto::{FunctionDef, NameEntry, NodeDef, OpDef};
-use thalweg_graph::FunctionRef;
+use thalweg_graph::{FunctionRef, Operation};
 use thalweg_tensor::error;
 
 use crate::draft::{Draft, NodeIndex, Origin, Scope};
@@ -19,13 +19,18 @@ fn name_in_function(tensor: Sym<'_>) -> Result<String> {
     if entry.origin == Origin::Argument {
         return Ok(entry.operation.name());
     }
-    for arg in &entry.operation.definition().output_arg {
-        let range = entry.operation.output_range(&arg.name)?;
-        if range.contains(&tensor.value.index) {
-            return Ok(format!("{}:{}:{}", entry.operation.name(), arg.name, tensor.value.index - range.start));
+    output_name(&entry.operation, tensor.value.index)
+}
+
+/// As a function's other nodes spell it.
+pub(crate) fn output_name(node: &Operation, index: usize) -> Result<String> {
+    for arg in &node.definition().output_arg {
+        let range = node.output_range(&arg.name)?;
+        if range.contains(&index) {
+            return Ok(format!("{}:{}:{}", node.name(), arg.name, index - range.start));
         }
     }
-    Err(error!(Internal, "{:?} has no output {}", entry.operation.name(), tensor.value.index))
+    Err(error!(Internal, "{:?} has no output {index}", node.name()))
 }
 
 fn node<'g>(draft: &'g Draft, index: NodeIndex, name_of: impl Fn(Sym<'g>) -> Result<String>) -> Result<NodeDef> {

@@ -29,8 +29,20 @@ pub struct Request {
     pub targets: Vec<NodeId>,
 }
 
+/// Which calls are inlined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Calls {
+    All,
+    /// All but those of a function that the library names a gradient for, which its body would not give.
+    Differentiably,
+}
+
 pub fn flatten(graph: &Graph, request: &Request) -> Result<FlatGraph> {
-    let mut walk = Walk::new(graph, graph.library());
+    flatten_with(graph, request, Calls::All)
+}
+
+pub fn flatten_with(graph: &Graph, request: &Request, calls: Calls) -> Result<FlatGraph> {
+    let mut walk = Walk::new(graph, graph.library(), calls);
     for (position, &port) in request.feeds.iter().enumerate() {
         let name = format!("{}:{}", graph.node(port.node).name, port.index);
         let feed = walk.add_feed(
@@ -49,8 +61,12 @@ pub fn flatten(graph: &Graph, request: &Request) -> Result<FlatGraph> {
 
 /// A function on its own, such as a loop's body: its arguments are the feeds and its results the fetches.
 pub fn flatten_function(library: &Library, callee: &FunctionRef) -> Result<FlatGraph> {
+    flatten_function_with(library, callee, Calls::All)
+}
+
+pub fn flatten_function_with(library: &Library, callee: &FunctionRef, calls: Calls) -> Result<FlatGraph> {
     let empty = Graph::default();
-    let mut walk = Walk::new(&empty, library);
+    let mut walk = Walk::new(&empty, library, calls);
     let function = library.find(&callee.name)?.clone();
     let call =
         NodeDef { name: callee.name.clone(), op: callee.name.clone(), attr: callee.attr.clone(), ..NodeDef::default() };
@@ -110,6 +126,7 @@ enum Item {
 struct Walk<'a> {
     graph: &'a Graph,
     library: &'a Library,
+    calls: Calls,
     fed: FxHashMap<Port, Edge>,
     scopes: Vec<Scope>,
     operations: FxHashMap<(ScopeId, NodeId), Operation>,
@@ -121,11 +138,12 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(graph: &'a Graph, library: &'a Library) -> Self {
+    fn new(graph: &'a Graph, library: &'a Library, calls: Calls) -> Self {
         let (fed, operations, callees, ids) = Default::default();
         Walk {
             graph,
             library,
+            calls,
             fed,
             scopes: vec![Scope::default()],
             operations,
@@ -189,7 +207,7 @@ impl<'a> Walk<'a> {
     }
 
     fn build_node(&mut self, scope: ScopeId, node: NodeId, operation: &Operation) -> Result<FlatNode> {
-        if operation.callee(self.library)?.is_some() {
+        if self.inlines(operation)? {
             let callee = self.callee(scope, node, operation)?;
             let parts = (0..self.scopes[callee].results.len()).map(|index| Item::Result(callee, index));
             return Ok(FlatNode::forward([], parts.chain([Item::Effects(callee)]).map(|item| self.demand(item))));
@@ -203,6 +221,13 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(flat)
+    }
+
+    fn inlines(&self, operation: &Operation) -> Result<bool> {
+        let has_gradient = |function: &Function| self.library.gradient_of(&function.signature.name).is_some();
+        Ok(operation
+            .callee(self.library)?
+            .is_some_and(|(callee, _)| self.calls == Calls::All || !has_gradient(&callee)))
     }
 
     /// A node with the inputs of `operation`.
@@ -251,9 +276,9 @@ impl<'a> Walk<'a> {
         }
         let operation = self.operation(scope, node)?;
         output_dtype(&operation, index as u32)?;
-        Ok(match operation.callee(self.library).map_err(|error| operation.blame(error))? {
-            Some(_) => Edge::first_of(self.demand(Item::CallOutput(scope, node, index))),
-            None => Edge { node: self.demand(Item::Node(scope, node)), port: index },
+        Ok(match self.inlines(&operation).map_err(|error| operation.blame(error))? {
+            true => Edge::first_of(self.demand(Item::CallOutput(scope, node, index))),
+            false => Edge { node: self.demand(Item::Node(scope, node)), port: index },
         })
     }
 

@@ -5,7 +5,9 @@ use std::mem;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use thalweg_formats::proto::{FunctionDef, FunctionDefLibrary, GradientDef, NameEntry, NodeDef, OpDef};
+use thalweg_formats::proto::{
+    FunctionDef, FunctionDefLibrary, GradientDef, NameEntry, NodeDef, OpDef, RegisteredGradient,
+};
 use thalweg_tensor::{Result, error, require};
 
 use crate::graph::Nodes;
@@ -69,6 +71,8 @@ impl Function {
 pub struct Library {
     functions: FxHashMap<String, Arc<Function>>,
     gradients: BTreeMap<String, String>,
+    /// By the `_gradient_op_type` that they serve.
+    registered_gradients: BTreeMap<String, RegisteredGradient>,
 }
 
 impl Library {
@@ -83,6 +87,11 @@ impl Library {
     /// The name of the function that the library gives as this one's gradient.
     pub fn gradient_of(&self, name: &str) -> Option<&str> {
         self.gradients.get(name).map(String::as_str)
+    }
+
+    /// The name of the function that was saved for a `tf.custom_gradient`.
+    pub fn registered_gradient(&self, op_type: &str) -> Option<&str> {
+        self.registered_gradients.get(op_type).map(|entry| &*entry.gradient_func)
     }
 
     pub fn functions(&self) -> impl ExactSizeIterator<Item = &Function> {
@@ -100,6 +109,19 @@ impl Library {
         Ok(())
     }
 
+    /// For a function that gives the same results as the one of its name.
+    pub fn replace(&mut self, definition: FunctionDef) -> Result<()> {
+        let function = Function::new(definition)?;
+        self.functions.insert(function.signature.name.clone(), Arc::new(function));
+        Ok(())
+    }
+
+    /// Adds the functions of another library, where one name means one function in both.
+    pub fn include(&mut self, other: &Library) {
+        self.functions.extend(other.functions.iter().map(|(name, function)| (name.clone(), function.clone())));
+        self.gradients.extend(other.gradients.clone());
+    }
+
     pub fn remove(&mut self, name: &str) -> Result<()> {
         self.find(name)?;
         self.functions.remove(name);
@@ -114,6 +136,8 @@ impl Library {
     }
 
     pub(crate) fn extend(&mut self, stored: FunctionDefLibrary) -> Result<()> {
+        let registered = stored.registered_gradients.into_iter();
+        self.registered_gradients.extend(registered.map(|entry| (entry.registered_op_type.clone(), entry)));
         stored.function.into_iter().try_for_each(|function| self.add(function))?;
         stored.gradient.iter().try_for_each(|entry| self.set_gradient(&entry.function_name, &entry.gradient_func))
     }
@@ -127,6 +151,12 @@ impl Library {
             gradient_func,
             ..GradientDef::default()
         });
-        FunctionDefLibrary { function, gradient: gradient.collect(), ..FunctionDefLibrary::default() }
+        let registered_gradients = self.registered_gradients.values().cloned().collect();
+        FunctionDefLibrary {
+            function,
+            gradient: gradient.collect(),
+            registered_gradients,
+            ..FunctionDefLibrary::default()
+        }
     }
 }

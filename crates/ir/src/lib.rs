@@ -16,6 +16,7 @@ mod guards;
 mod prim;
 mod size;
 mod text;
+mod update;
 mod val;
 mod verify;
 
@@ -27,4 +28,5 @@ pub use prim::{Failure, Prim, Sliding};
 pub use size::Size;
 pub use thalweg_kernels::Machine;
 pub use thalweg_kernels::lanes::{Binary, Compare, Reduction, Unary};
+pub use update::Update;
 pub use val::{Operand, Val, WindowAxis};

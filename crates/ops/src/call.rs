@@ -38,6 +38,16 @@ impl Resources {
         Resources { shared: Mutex::default(), files }
     }
 
+    /// For another session, which sees the resources that there are now.
+    pub fn with_files(&self, files: Access) -> Resources {
+        Resources { shared: self.shared.lock().clone().into(), files }
+    }
+
+    /// Makes a handle the one that nodes with this `shared_name` give.
+    pub fn share(&self, name: &str, handle: Tensor) {
+        self.shared.lock().insert((String::new(), name.into()), handle);
+    }
+
     pub(crate) fn declared_by<T: Object>(
         &self,
         node: &Operation,

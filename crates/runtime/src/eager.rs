@@ -1,7 +1,7 @@
 //! Running ops at once, outside any graph.
 //!
 //! A lowered op is evaluated as it comes, and nothing is looked up or kept for it. Anything else has state, or calls
-//! functions that are worth compiling, and becomes a program of one node that is kept under that node's encoding.
+//! functions that are worth compiling, and becomes a program of one node that is kept under that node's op and attributes.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -66,17 +66,31 @@ impl Eager {
         if let Some(outputs) = evaluated.map_err(|error| operation.blame(error))? {
             return Ok(outputs);
         }
+        self.run(&self.program(operation)?, inputs)
+    }
+
+    /// A program that shares the state and the threads of eager ops. Nothing keeps it.
+    pub fn compile(&self, graph: &Graph, request: &Request) -> Result<Prepared> {
+        self.session.prepare_in(graph, request, true)
+    }
+
+    pub fn run(&self, program: &Prepared, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         // Plans know their inputs by version, and a C caller may have written to these since the last call.
         let feeds = inputs.iter().map(|input| if input.is_lent() { input.lent() } else { input.clone() });
-        self.session.run_prepared(self.session.allowance(), &self.program(operation)?, feeds)
+        self.session.run_prepared(self.session.allowance(), program, feeds)
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
     }
 
     fn program(&self, operation: &Operation) -> Result<Prepared> {
-        let key = operation.node().encode_to_vec();
+        let mut key = [operation.op().as_bytes(), &[0]].concat();
+        operation.node().attr.iter().for_each(|attr| attr.encode_length_delimited(&mut key));
         if let Some(kept) = self.programs.read().get(&key) {
             return Ok(kept.program.clone());
         }
-        let program = self.prepare(operation)?;
+        let program = self.prepare(self.session.graph().read().clone(), operation)?;
         let mut programs = self.programs.write();
         if programs.len() >= MAX_PROGRAMS && programs.len().is_multiple_of(MAX_PROGRAMS) {
             programs.retain(|_, kept| kept.is_stateful);
@@ -85,7 +99,8 @@ impl Eager {
         Ok(programs.entry(key).or_insert(kept).program.clone())
     }
 
-    fn prepare(&self, operation: &Operation) -> Result<Prepared> {
+    /// `graph` has the functions that the op may call.
+    pub fn prepare(&self, mut graph: Graph, operation: &Operation) -> Result<Prepared> {
         let definition = operation.definition();
         let has_refs = definition.input_arg.iter().chain(&definition.output_arg).any(|arg| arg.is_ref);
         require!(
@@ -94,7 +109,7 @@ impl Eager {
             "{} works on references to variables, which only graphs have",
             definition.name
         );
-        let (mut graph, mut feeds): (Graph, _) = (self.session.graph().read().clone(), Vec::new());
+        let mut feeds = Vec::new();
         for (position, dtype) in operation.input_dtypes()?.into_iter().enumerate() {
             let placeholder = Draft::new("Placeholder", &format!("input/{position}")).attr("dtype", dtype);
             feeds.push(graph.add(placeholder)?.output(0));
@@ -106,6 +121,6 @@ impl Eager {
         };
         let node = graph.push(&Operation::detached(node, graph.library())?)?;
         let fetches = (0..operation.output_count()? as u32).map(|index| node.output(index)).collect();
-        self.session.prepare_in(&graph, &Request { feeds, fetches, targets: vec![node] }, true)
+        self.compile(&graph, &Request { feeds, fetches, targets: vec![node] })
     }
 }

@@ -1,14 +1,17 @@
+use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use thalweg_cpu::Backend;
+use thalweg_formats::access::Access;
 use thalweg_formats::saved_model::SavedModel;
 use thalweg_graph::{Graph, Request};
 use thalweg_ops::Resources;
 use thalweg_tensor::allowance::Allowance;
-use thalweg_tensor::{Code, Result, Tensor};
+use thalweg_tensor::{Code, Error, Result, Tensor};
 
 use crate::executor::Context;
 use crate::program::Program;
@@ -23,6 +26,8 @@ pub struct Session {
     programs: RwLock<FxHashMap<Request, Arc<Program>>>,
     compile: Compile,
     allowance: Allowance,
+    /// Where the model's variables should have been, if they were not.
+    missing_checkpoint: Option<PathBuf>,
     pub(crate) backend: Backend,
     pub(crate) resources: Resources,
     pub(crate) compilations: AtomicUsize,
@@ -42,6 +47,7 @@ impl Session {
             programs: RwLock::default(),
             compile: options.compile()?,
             allowance: options.allowance.clone(),
+            missing_checkpoint: None,
             backend: options.backend()?,
             resources: Resources::new(options.files()),
             compilations: AtomicUsize::new(0),
@@ -55,9 +61,10 @@ impl Session {
         let _enforcement = options.allowance.enforce();
         let startup = model.startup(&files)?;
         graph.write().import(model.meta_graph.graph_def.take().unwrap_or_default())?;
-        let session = Session::new(graph, &Options { files: Some(files), ..options.clone() })?;
+        let mut session = Session::new(graph, &Options { files: Some(files), ..options.clone() })?;
+        session.missing_checkpoint = model.missing_checkpoint();
         for run in startup {
-            match session.run_once(run.feeds, &run.target) {
+            match session.run_once(run.feeds, &run.target).map_err(|error| session.explain(error)) {
                 Err(error) if run.may_fail && matches!(error.code(), Code::NotFound | Code::PermissionDenied) => {
                     tracing::warn!("a table is left empty: {error}");
                 }
@@ -73,6 +80,16 @@ impl Session {
         let request = Request { feeds: ports, fetches: Vec::new(), targets: vec![graph.port(target)?.node] };
         let (context, values) = (self.context(self.compile == Compile::Always), feeds.into_iter());
         Program::for_request(&graph, &request)?.run(context, values.map(|(_, value)| value)).map(drop)
+    }
+
+    /// A session of another graph on this one's state, which runs op by op and may touch these files.
+    pub fn sibling(&self, graph: Graph, files: Access) -> Result<Session> {
+        let options = Options { threads: NonZero::new(1), compile: Some(Compile::Never), ..Options::default() };
+        Ok(Session { resources: self.resources.with_files(files), ..Session::new(Arc::new(graph.into()), &options)? })
+    }
+
+    pub fn resources(&self) -> &Resources {
+        &self.resources
     }
 
     pub fn graph(&self) -> &SharedGraph {
@@ -113,7 +130,15 @@ impl Session {
         feeds: impl ExactSizeIterator<Item = Tensor>,
     ) -> Result<Vec<Tensor>> {
         let _enforcement = allowance.enforce();
-        prepared.program.run(self.context(prepared.compiles), feeds)
+        prepared.program.run(self.context(prepared.compiles), feeds).map_err(|error| self.explain(error))
+    }
+
+    #[cold]
+    fn explain(&self, error: Error) -> Error {
+        match self.missing_checkpoint.as_ref().filter(|_| error.code() == Code::FailedPrecondition) {
+            Some(path) => error.note("missing", path.display().to_string()),
+            None => error,
+        }
     }
 
     fn compiles(&self, recurs: bool) -> bool {

@@ -21,8 +21,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use thalweg_tensor::error;
 
-use crate::functional;
 use crate::prelude::*;
+use crate::{CustomGradient, functional};
 
 const TABLES: &[&[Rule]] = &[
     array::RULES,
@@ -87,6 +87,9 @@ pub(crate) fn apply<'g>(site: &Site<'g>) -> Result<Gradients<'g>> {
     static BY_OP: LazyLock<FxHashMap<&str, &Rule>> = LazyLock::new(|| all().map(|rule| (rule.op, rule)).collect());
     if site.draft.library.get(site.op()).is_some() {
         return functional::call(site);
+    }
+    if let Some(custom) = CustomGradient::of(site)? {
+        return custom.derive(site);
     }
     // Python can give a node another op's rule, or code of its own, which the graph does not hold.
     let substitute = site

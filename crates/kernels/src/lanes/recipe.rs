@@ -108,10 +108,15 @@ impl Recipe {
     /// Writes the next output.
     pub fn output(&mut self, mut lane: Lane) {
         if let Step { action: Action::Load(_), .. } | Step { home: Home::Output(_), .. } = self.steps[lane.index] {
-            lane = self.push(Action::Copy, &[lane], lane.dtype, self.steps[lane.index].span);
+            lane = self.copy(lane);
         }
         self.steps[lane.index].home = Home::Output(self.outputs);
         self.outputs += 1;
+    }
+
+    /// The same value, which is read only now.
+    pub fn copy(&mut self, lane: Lane) -> Lane {
+        self.push(Action::Copy, &[lane], lane.dtype, self.steps[lane.index].span)
     }
 
     pub fn unary(&mut self, op: Unary, x: Lane) -> Result<Lane> {

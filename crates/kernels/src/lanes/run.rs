@@ -129,6 +129,26 @@ impl Bound {
         });
     }
 
+    /// Each input is its bytes, or else the number of the output whose old elements it is.
+    /// Panics if the loop would read one of those after writing it.
+    pub fn run_in_place<'a>(
+        &self,
+        machine: &Machine,
+        inputs: impl Iterator<Item = Result<&'a [u8], usize>>,
+        outputs: impl Iterator<Item = &'a mut [u8]>,
+    ) {
+        let outputs: SmallVec<[_; 4]> = outputs.map(|bytes| (bytes.as_mut_ptr(), bytes.len())).collect();
+        let inputs = inputs.enumerate().map(|(input, source)| match source {
+            Ok(bytes) => (bytes.as_ptr(), bytes.len()),
+            Err(output) => {
+                assert!(self.layouts[input].as_dense() == Some(0) && self.program.may_overwrite(input, output));
+                (outputs[output].0.cast_const(), outputs[output].1)
+            }
+        });
+        // SAFETY: the borrows last and keep the operands apart, but for the overlaps that were just checked.
+        self.run(machine, &unsafe { Operands::from_raw(inputs, outputs.iter().copied()) });
+    }
+
     /// Panics unless the operands hold all that the loop touches.
     pub(crate) fn check(&self, operands: &Operands<'_>) {
         assert_eq!((operands.inputs.len(), operands.outputs.len()), (self.program.inputs, self.program.outputs));

@@ -54,8 +54,12 @@ impl Variable {
     }
 
     /// A handle to a variable that belongs to no session.
-    pub(crate) fn holding(name: &str, value: Tensor) -> Tensor {
+    pub fn holding(name: &str, value: Tensor) -> Tensor {
         Tensor::resource(Arc::new(Variable { value: RwLock::new(Some(value)), ..Variable::new(name) }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// Whether a node is a VarHandleOp that always gives the same handle.

@@ -74,7 +74,7 @@ fn keras_momentum<'t>(step: &Step<'t>, [var, velocity]: [Val<'t>; 2]) -> Result<
 
 fn adagrad<'t>(step: &Step<'t>, [var, squares]: [Val<'t>; 2]) -> Result<[Val<'t>; 2]> {
     let squares = if step.flag("update_slots")? { squares + step.gradient.square() } else { squares };
-    let epsilon = step.optional("epsilon")?.unwrap_or(var.like(0));
+    let epsilon = step.optional("epsilon").unwrap_or(var.like(0));
     Ok([var - step.gradient * step.get("lr")? / (squares.sqrt() + epsilon), squares])
 }
 
@@ -150,7 +150,7 @@ fn ftrl<'t>(step: &Step<'t>, [var, old_squares, linear]: [Val<'t>; 3]) -> Result
     if step.is_sparse() {
         is_sound.check("lr must be positive, l1 and l2 not negative, and lr_power not positive", &[]);
     }
-    let shrinkage = step.optional("l2_shrinkage")?.unwrap_or(var.like(0));
+    let shrinkage = step.optional("l2_shrinkage").unwrap_or(var.like(0));
     let squares = old_squares + step.gradient.square();
     let (curvature, old_curvature) = (squares.pow(power) / divisor, old_squares.pow(power) / divisor);
     let linear = linear + (step.gradient + var * shrinkage * 2) * unit - (curvature - old_curvature) * var;
@@ -162,7 +162,7 @@ fn ftrl<'t>(step: &Step<'t>, [var, old_squares, linear]: [Val<'t>; 3]) -> Result
 fn sign_agreement<'t>(step: &Step<'t>, [var, m]: [Val<'t>; 2]) -> Result<[Val<'t>; 2]> {
     let m = averaged(m, step.gradient, step.get("beta")?);
     let agreement = step.get("sign_decay")? * step.gradient.sign() * m.sign();
-    let scale = match step.optional("logbase")? {
+    let scale = match step.optional("logbase") {
         Some(log_base) => (log_base * agreement).exp(),
         None => step.get("alpha")? + agreement,
     };

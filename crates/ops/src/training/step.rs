@@ -1,7 +1,10 @@
 //! Applying an optimiser's formula to its variables: to all of each, or to the rows that a sparse gradient names.
+//!
+//! A node traces its formula once, into a loop that updates the variables where they lie.
 
 use rustc_hash::FxHashSet;
-use thalweg_ir::Builder;
+use thalweg_graph::Operation;
+use thalweg_ir::{Builder, Update};
 
 use crate::Variable;
 use crate::prelude::*;
@@ -11,35 +14,71 @@ pub(super) type Formula<const N: usize> = for<'t> fn(&Step<'t>, [Val<'t>; N]) ->
 
 /// What a formula reads beside the variables.
 pub(super) struct Step<'t> {
-    call: &'t Call<'t>,
+    operation: &'t Operation,
+    inputs: Vec<Val<'t>>,
     pub(super) gradient: Val<'t>,
 }
 
 impl<'t> Step<'t> {
     /// The scalar input with this name, if this version of the op has it.
-    pub(super) fn optional(&self, name: &str) -> Result<Option<Val<'t>>> {
-        let Ok([value]) = self.call.input_list(name) else { return Ok(None) };
-        require!(value.rank() == 0, "{name} must be a scalar, not of shape {:?}", value.shape());
-        Ok(Some(self.gradient.builder().constant(value.clone()).cast(self.gradient.dtype())))
+    pub(super) fn optional(&self, name: &str) -> Option<Val<'t>> {
+        self.operation.input_range(name).ok().map(|range| self.inputs[range.start].cast(self.gradient.dtype()))
     }
 
     pub(super) fn get(&self, name: &str) -> Result<Val<'t>> {
-        self.optional(name)?.ok_or_else(|| error!(Internal, "the op has no input {name:?}"))
+        self.optional(name).ok_or_else(|| error!(Internal, "the op has no input {name:?}"))
     }
 
     pub(super) fn is_sparse(&self) -> bool {
-        self.call.input_list("indices").is_ok()
+        self.operation.input_range("indices").is_ok()
     }
 
     pub(super) fn flag(&self, name: &str) -> Result<bool> {
-        Ok(self.call.optional_attr(name)? == Some(true))
+        Ok(self.operation.optional_attr(name)? == Some(true))
+    }
+}
+
+/// A node's loop, and which of its inputs are not scalars.
+struct Compiled {
+    update: Update,
+    gradient: usize,
+    indices: Option<usize>,
+}
+
+impl Compiled {
+    fn new<const N: usize>(call: &Call<'_>, formula: Formula<N>) -> Result<Compiled> {
+        let gradient = call.input_range("grad").or_else(|_| call.input_range("delta"))?.start;
+        let (builder, dtype) = (Builder::tracing(call.machine.clone()), call.inputs[gradient].dtype());
+        let param = |(at, input): (usize, &Tensor)| {
+            let example =
+                if at < N || at == gradient { Tensor::zeros(dtype, &[2]) } else { Tensor::zeros(input.dtype(), &[]) };
+            Ok(builder.param(&example?, false, |_| false))
+        };
+        let inputs = call.inputs.iter().enumerate().map(param).collect::<Result<Vec<_>>>()?;
+        let values = std::array::from_fn(|at| inputs[at].widened());
+        let next = formula(&Step { operation: call.operation, gradient: inputs[gradient].widened(), inputs }, values)?;
+        let update = Update::new(call.machine, builder.finish(&next.map(|value| value.cast(dtype)))?.function)?;
+        Ok(Compiled { update, gradient, indices: call.input_range("indices").ok().map(|range| range.start) })
+    }
+
+    fn run(&self, call: &Call<'_>, values: &mut [&mut Tensor], gradient: &Tensor) -> Result<()> {
+        let shape = values[0].shape();
+        require!(gradient.shape() == shape, "the gradient must have the shape {shape:?}, not {:?}", gradient.shape());
+        let mut inputs: Vec<_> = call.inputs.iter().collect();
+        inputs[self.gradient] = gradient;
+        self.update.run(call.machine, values, &inputs)
     }
 }
 
 /// The first `N` inputs are the variables. They are all locked for the step, so that concurrent steps all count.
 pub(super) fn apply<const N: usize>(call: &Call<'_>, formula: Formula<N>) -> Result<Vec<Tensor>> {
     let variables = call.inputs[..N].iter().map(Tensor::object::<Variable>).collect::<Result<Vec<_>>>()?;
-    let gradient = &call.input_list("grad").or_else(|_| call.input_list("delta"))?[0];
+    let compiled = call.cached(|| Compiled::new(call, formula))?;
+    for (at, input) in call.inputs.iter().enumerate().skip(N) {
+        let fits = input.rank() == 0 || at == compiled.gradient || Some(at) == compiled.indices;
+        require!(fits, "{} must be a scalar, not of shape {:?}", call.definition().input_arg[at].name, input.shape());
+    }
+    let gradient = &call.inputs[compiled.gradient];
     let mut locking_order: Vec<_> = variables.into_iter().enumerate().collect();
     locking_order.sort_by_key(|&(_, variable)| std::ptr::from_ref(variable));
     let are_distinct = locking_order.windows(2).all(|pair| !std::ptr::eq(pair[0].1, pair[1].1));
@@ -54,13 +93,9 @@ pub(super) fn apply<const N: usize>(call: &Call<'_>, formula: Formula<N>) -> Res
                 value.shape()
             );
         }
-        match call.input_list("indices") {
-            Ok([indices]) => update_rows(call, formula, values, gradient, indices),
-            _ => {
-                let next = evaluate(call, formula, std::array::from_fn(|at| values[at].clone()), gradient.clone())?;
-                values.iter_mut().zip(next).for_each(|(value, next)| **value = next.kept());
-                Ok(())
-            }
+        match compiled.indices {
+            Some(at) => update_rows(call, compiled, values, &call.inputs[at]),
+            None => compiled.run(call, values, gradient),
         }
     })?;
     Ok(call.inputs[..call.definition().output_arg.len()].to_vec())
@@ -83,28 +118,9 @@ fn with_locks(
     })
 }
 
-fn evaluate<const N: usize>(
-    call: &Call<'_>,
-    formula: Formula<N>,
-    values: [Tensor; N],
-    gradient: Tensor,
-) -> Result<Vec<Tensor>> {
-    let (shape, dtype) = (values[0].shape(), gradient.dtype());
-    require!(gradient.shape() == shape, "the gradient must have the shape {shape:?}, not {:?}", gradient.shape());
-    let builder = Builder::evaluating(call.machine.clone());
-    let step = Step { call, gradient: builder.constant(gradient).widened() };
-    let next = formula(&step, values.map(|value| builder.constant(value).widened()))?;
-    next.into_iter().map(|value| value.cast(dtype).tensor()).collect()
-}
-
 /// A row that is named twice takes two steps, so the indices are cut into runs that have no repeats.
-fn update_rows<const N: usize>(
-    call: &Call<'_>,
-    formula: Formula<N>,
-    values: &mut [&mut Tensor],
-    gradient: &Tensor,
-    indices: &Tensor,
-) -> Result<()> {
+fn update_rows(call: &Call<'_>, compiled: &Compiled, values: &mut [&mut Tensor], indices: &Tensor) -> Result<()> {
+    let gradient = &call.inputs[compiled.gradient];
     let ([count], rows, shape) = (indices.dims()?, indices.ints()?, values[0].shape().to_vec());
     let (&len, inner) = shape.split_first().ok_or_else(|| error!("a scalar variable has no rows to update"))?;
     let expected = [&[count], inner].concat();
@@ -119,14 +135,16 @@ fn update_rows<const N: usize>(
         let run: Vec<_> =
             rows[done..].iter().map(|&row| row as usize * pitch).take_while(|&start| seen.insert(start)).collect();
         let gradient = gradient.window(done * elements, &[run.len(), elements])?;
-        let current = std::array::from_fn(|at| {
+        let pick = |value: &&mut Tensor| {
             let mut picked = gradient.clone();
             for (row, &start) in picked.bytes_mut().chunks_exact_mut(pitch).zip(&run) {
-                row.copy_from_slice(&values[at].bytes()[start..][..pitch]);
+                row.copy_from_slice(&value.bytes()[start..][..pitch]);
             }
             picked
-        });
-        for (value, next) in values.iter_mut().zip(evaluate(call, formula, current, gradient)?) {
+        };
+        let mut picked: Vec<_> = values.iter().map(pick).collect();
+        compiled.run(call, &mut picked.iter_mut().collect::<Vec<_>>(), &gradient)?;
+        for (value, next) in values.iter_mut().zip(picked) {
             let bytes = value.bytes_mut();
             next.bytes()
                 .chunks_exact(pitch)
