@@ -4,6 +4,8 @@
 
 mod bench;
 mod binding;
+mod convert;
+mod cut;
 mod image;
 mod inspect;
 mod json;
@@ -51,6 +53,8 @@ enum Command {
     Run(run::Run),
     /// Measure a model's start-up time, latency and memory
     Bench(bench::Bench),
+    /// Write a model in another format
+    Convert(convert::Convert),
     /// List the ops that Thalweg can run
     Ops(ops::Ops),
     /// Compare a model's answers with TensorFlow's (in the Python package)
@@ -136,6 +140,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Inspect(command) => command.execute(options, &mut out),
         Command::Run(command) => command.execute(options, &mut out),
         Command::Bench(command) => command.execute(options, &mut out),
+        Command::Convert(command) => command.execute(options),
         Command::Verify(_) | Command::Score(_) => {
             let error = Error::new(Code::Unimplemented, "this command comes with Thalweg's Python package");
             Err(error.note("try", "pip install '.[verify,score]' in a checkout of Thalweg").into())

@@ -214,6 +214,12 @@ impl<'a> Walk<'a> {
         }
         let mut flat = self.wired(scope, operation)?;
         match (operation.op(), flat.inputs.len()) {
+            // An export needs the annotation, so this one stays as an op that does the same.
+            ("Identity", 1) if attr::find(&operation.node().attr, "_XlaSharding").is_some() => {
+                let copy = NodeDef { op: "Snapshot".into(), ..operation.node().clone() };
+                let copy = Operation::new(Arc::new(copy), self.library, operation.scope().into())?;
+                (flat.role, flat.dtypes) = (Role::Op(copy), operation.output_dtypes()?);
+            }
             ("Identity" | "RefIdentity" | "LoopCond" | "_Retval", 1) | ("NoOp", 0) => {}
             _ => {
                 operation.check_attrs()?;

@@ -86,3 +86,13 @@ pub fn optimise(machine: &Arc<Machine>, mut function: Function, passes: Passes) 
     let prepared = stage::stage(&function, passes.stage);
     Ok(fuse::schedule(function, prepared, passes))
 }
+
+/// The rewrites that suit any back end, for a function whose weights never change.
+pub fn simplified(machine: &Arc<Machine>, function: &Function) -> Result<Function> {
+    rewrite::rewrite(machine, &rewrite::rewrite(machine, function, simplify::RULES)?, weights::RULES)
+}
+
+/// For each value, whether it is worth computing ahead of the runs.
+pub fn prepared(function: &Function) -> Vec<bool> {
+    stage::stage(function, true)
+}

@@ -6,31 +6,31 @@ use thalweg_tensor::{Result, bail, error, require};
 
 const MAX_NESTING: usize = 100;
 
-pub(crate) type FrameId = usize;
-pub(crate) const ROOT: FrameId = 0;
+pub type FrameId = usize;
+pub const ROOT: FrameId = 0;
 
 #[derive(Default)]
-pub(crate) struct Frame {
-    pub(crate) parent: FrameId,
+pub struct Frame {
+    pub parent: FrameId,
     depth: usize,
-    pub(crate) enters: Vec<FlatId>,
+    pub enters: Vec<FlatId>,
 }
 
 /// Something that a frame runs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Unit {
+pub enum Unit {
     Node(FlatId),
     Loop(FrameId),
 }
 
-pub(crate) struct Frames {
-    pub(crate) frames: Vec<Frame>,
+pub struct Frames {
+    pub frames: Vec<Frame>,
     /// Where each node runs. An Enter runs outside its loop, and an Exit inside.
-    pub(crate) home: Vec<FrameId>,
+    pub home: Vec<FrameId>,
 }
 
 impl Frames {
-    pub(crate) fn find(graph: &FlatGraph) -> Result<Frames> {
+    pub fn find(graph: &FlatGraph) -> Result<Frames> {
         let mut frames = vec![Frame::default()];
         let (mut home, mut by_name) = (Vec::new(), FxHashMap::default());
         // Where each node's outputs can be read. A constant's can be read anywhere.
@@ -68,7 +68,7 @@ impl Frames {
         Ok(Frames { frames, home })
     }
 
-    pub(crate) fn home_of(&self, unit: Unit) -> FrameId {
+    pub fn home_of(&self, unit: Unit) -> FrameId {
         match unit {
             Unit::Node(id) => self.home[id],
             Unit::Loop(frame) => self.frames[frame].parent,
@@ -76,7 +76,7 @@ impl Frames {
     }
 
     /// What must run before a unit, within one iteration of its frame.
-    pub(crate) fn dependencies(&self, graph: &FlatGraph, unit: Unit) -> Vec<Unit> {
+    pub fn dependencies(&self, graph: &FlatGraph, unit: Unit) -> Vec<Unit> {
         let source = |id: FlatId| match &graph.nodes[id] {
             node if node.is("Exit") => Some(Unit::Loop(self.home[id])),
             node if node.is("Enter") || node.is("NextIteration") || node.is("Const") => None,
@@ -89,7 +89,7 @@ impl Frames {
     }
 
     /// All units, each after its dependencies.
-    pub(crate) fn order(&self, graph: &FlatGraph) -> Result<Vec<Unit>> {
+    pub fn order(&self, graph: &FlatGraph) -> Result<Vec<Unit>> {
         let all = (0..graph.nodes.len()).map(Unit::Node).chain((1..self.frames.len()).map(Unit::Loop));
         if self.frames.len() == 1 {
             return Ok(all.collect());

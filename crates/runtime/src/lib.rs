@@ -6,7 +6,7 @@ mod cluster;
 mod direct;
 mod eager;
 mod executor;
-mod frames;
+pub mod frames;
 mod functional;
 mod hoist;
 pub mod inference;

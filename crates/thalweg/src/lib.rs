@@ -14,6 +14,7 @@
 //! - A [`Model`] runs its [`Signature`]s by input name. Any number of threads may share one.
 //! - Its [`Session`] feeds and fetches any tensor of the graph.
 //! - A [`Description`] says what a model holds without running any of it.
+//! - An [`Export`] compiles it ahead of time.
 //! - [`custom`] adds ops of your own.
 //!
 //! Every failure is an [`Error`] that has TensorFlow's status [`Code`]. No function panics.
@@ -23,6 +24,7 @@
 
 pub mod custom;
 mod description;
+mod export;
 mod guess;
 mod model;
 pub mod numpy;
@@ -34,6 +36,7 @@ mod tensor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use description::Description;
+pub use export::Export;
 pub use model::{Model, Outputs};
 pub use options::{Compile, Options, Precision, log_if_asked};
 pub use session::Session;

@@ -1,0 +1,20 @@
+//! Whole models, ahead of time.
+//!
+//! [`lower`] turns the part of a graph that a [`Cut`] names into a [`Program`]: IR functions of fixed sizes, joined by
+//! structured loops and branches, with no state and no containers. Each writer starts from that.
+//!
+//! Internal to Thalweg. Use the `thalweg` crate, whose API is stable.
+
+#![forbid(unsafe_code)]
+
+mod cut;
+mod interpret;
+mod lower;
+pub mod program;
+mod sharding;
+pub mod stablehlo;
+
+pub use cut::{Cut, Devices, Feed, Fetch, Lifted, Variables};
+pub use lower::lower;
+pub use program::Program;
+pub use sharding::Sharding;
