@@ -22,6 +22,7 @@ pub mod startup;
 mod table;
 mod tensor_proto;
 mod tfjs;
+pub mod tflite;
 
 pub use tensor_proto::{PartialShape, decode_tensor, dtype_of, encode_tensor, tensor_of};
 

@@ -35,7 +35,6 @@ fn recognise(head: &[u8]) -> Option<(&'static str, &'static str)> {
         _ if text.starts_with(b"version https://git-lfs") => ("a Git LFS pointer", DOWNLOAD),
         _ if text.starts_with(b"<!doctype html") || text.starts_with(b"<html") => ("an HTML page", DOWNLOAD),
         [0x89, b'H', b'D', b'F', ..] => ("a Keras HDF5 file", EXPORT_KERAS),
-        [_, _, _, _, b'T', b'F', b'L', b'3', ..] => ("a TFLite file", FIND_ORIGINAL),
         [0xfd, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', ..] | [b'7', b'z', 0xbc, ..] => {
             ("an archive that is neither tar, tar.gz nor zip", UNPACK)
         }

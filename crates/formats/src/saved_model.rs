@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use thalweg_tensor::{Error, Result, error, require};
 
 use crate::proto::{self, MetaGraphDef, SignatureDef};
-use crate::{chunked, message};
+use crate::{chunked, message, tflite};
 
 pub const FILE_NAMES: [&str; 3] = ["saved_model.pb", "saved_model.pbtxt", "saved_model.cpb"];
 pub const HUB_MODULE_MARK: &str = "tfhub_module.pb";
@@ -22,6 +22,7 @@ pub enum Format {
     MetaGraph,
     GraphDef,
     TfJs,
+    TfLite,
 }
 
 /// One graph of a SavedModel. A model of any other format is given as one of these too.
@@ -37,6 +38,8 @@ pub struct SavedModel {
     pub checkpoint: Option<PathBuf>,
     /// Holds `folder`, if the model came in an archive.
     pub unpacked: Option<TempDir>,
+    /// The operators of a TFLite file, until `thalweg_tflite` makes them the graph.
+    pub operators: Option<tflite::Model>,
 }
 
 impl SavedModel {
@@ -83,6 +86,7 @@ impl SavedModel {
             format,
             checkpoint: None,
             unpacked: None,
+            operators: None,
         }
     }
 

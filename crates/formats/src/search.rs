@@ -48,6 +48,7 @@ fn best_entry(folder: &Path, access: &Access) -> Result<PathBuf> {
         Vec::from_iter(files.iter().copied().find(|name| Some(folder.join(name)) == latest)),
         ending(".meta"),
         ending(".pbtxt"),
+        ending(".tflite"),
         if files.len() == 1 && folders.is_empty() { files.clone() } else { Vec::new() },
         if folders.len() == 1 { folders.clone() } else { Vec::new() },
     ];

@@ -9,7 +9,7 @@ use crate::access::Access;
 use crate::checkpoint::Checkpoint;
 use crate::proto::{GraphDef, MetaGraphDef};
 use crate::saved_model::{FILE_NAMES, Format, SavedModel};
-use crate::{archive, lookalike, message, search, table, tfjs};
+use crate::{archive, lookalike, message, search, table, tfjs, tflite};
 
 /// What the caller says about a model, besides where it is.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub fn open(path: &Path, choices: Choices<'_>) -> Result<SavedModel> {
         return Err(error!(NotFound, "{} is a bare graph, so it lacks the tags {:?}", path.display(), tags.join(",")));
     }
     if let Some(checkpoint) = choices.checkpoint {
-        let has_variables = !matches!(model.format, Format::GraphDef | Format::TfJs);
+        let has_variables = !matches!(model.format, Format::GraphDef | Format::TfJs | Format::TfLite);
         require!(has_variables, "{} does not say how to restore a checkpoint, as a .meta file does", path.display());
         let access = Access::unconfined();
         let prefix =
@@ -53,6 +53,13 @@ fn open_unpacked(path: &Path, choices: Choices<'_>) -> Result<SavedModel> {
     access.allow_read(if path.is_dir() { path } else { folder_of(path) });
     let file = if path.is_dir() { &search::model_in(path, &access)? } else { path };
     let folder = folder_of(file);
+    if tflite::is_one(file) {
+        let operators = Some(tflite::open(file).map_err(|error| error.about(file.display()))?);
+        return Ok(SavedModel {
+            operators,
+            ..SavedModel::of_graph(MetaGraphDef::default(), file, folder, Format::TfLite)
+        });
+    }
 
     let is_prefix = if file.is_file() { table::is_one(file) } else { Checkpoint::exists(file, &access) };
     if let Some(prefix) = search::checkpoint_at(file, &access).or_else(|| is_prefix.then(|| file.into())) {

@@ -12,6 +12,8 @@ use crate::proto::{DataType, TensorProto, TensorShapeProto};
 
 /// `DT_FLOAT_REF` is `DT_FLOAT` plus this, and so on.
 const REF_OFFSET: i32 = 100;
+/// A constant as large as this stays where its file was read or mapped, if it is aligned there.
+const MIN_SHARED_BYTES: usize = 64 << 10;
 
 /// The element type. A reference type gives the type that it refers to.
 pub fn dtype_of(dtype: EnumValue<DataType>) -> Result<DType> {
@@ -75,7 +77,10 @@ pub fn tensor_of(proto: &TensorProto) -> Result<Tensor> {
     if !proto.tensor_content.is_empty() {
         return match dtype {
             DType::String => Tensor::new(shape, split_strings(proto.tensor_content.clone(), element_count(shape)?)?),
-            _ => Tensor::from_bytes(dtype, shape, &proto.tensor_content),
+            _ if proto.tensor_content.len() < MIN_SHARED_BYTES => {
+                Tensor::from_bytes(dtype, shape, &proto.tensor_content)
+            }
+            _ => Tensor::from_shared(dtype, shape, proto.tensor_content.clone()),
         };
     }
     let (ints, halves) = (proto.int_val.iter(), proto.half_val.iter());

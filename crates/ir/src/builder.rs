@@ -24,6 +24,7 @@ pub struct Builder {
     machine: Arc<Machine>,
     is_tracing: bool,
     is_inferring: bool,
+    has_integer_kernels: bool,
     function: RefCell<Function>,
     numbering: RefCell<FxHashMap<Inst, Value>>,
     symbols: RefCell<Symbols>,
@@ -62,6 +63,7 @@ impl Builder {
             machine,
             is_tracing: false,
             is_inferring: false,
+            has_integer_kernels: true,
             function,
             numbering,
             symbols,
@@ -87,6 +89,15 @@ impl Builder {
     /// taken from a guess, and bad elements are no error.
     pub fn inferring(machine: Arc<Machine>, guesses: &[i64]) -> Builder {
         Builder { is_inferring: true, ..Builder::rebuilding(machine, guesses) }
+    }
+
+    /// For a back end that has only the other primitives, in which quantized arithmetic is then spelled out.
+    pub fn without_integer_kernels(self) -> Builder {
+        Builder { has_integer_kernels: false, ..self }
+    }
+
+    pub(crate) fn has_integer_kernels(&self) -> bool {
+        self.has_integer_kernels
     }
 
     /// After a failure: a symbol, and what it would have to be for the op's last question to be answered yes.

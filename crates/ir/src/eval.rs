@@ -150,6 +150,10 @@ pub fn evaluate_into(
         Prim::Pool { op, axes } => {
             pooling::pool(machine, *op, out, args[0], &window(axes, args[0].shape, shape, symbols))?
         }
+        Prim::Integer { kernel, axes } => {
+            let window = (!axes.is_empty()).then(|| window(axes, args[0].shape, shape, symbols));
+            kernel.run(machine, out, args, window.as_ref())?
+        }
         Prim::Check(failure) if args[0].bytes.contains(&0) => return Err(report(failure, &args[1..])?),
         Prim::Check(_) => out.fill(1),
     }

@@ -26,7 +26,7 @@ pub use function::{Function, Inst, Type, Value};
 pub use guards::{Guard, Guards};
 pub use prim::{Failure, Prim, Sliding};
 pub use size::Size;
-pub use thalweg_kernels::Machine;
 pub use thalweg_kernels::lanes::{Binary, Compare, Reduction, Unary};
+pub use thalweg_kernels::{Machine, quant};
 pub use update::Update;
 pub use val::{Operand, Val, WindowAxis};

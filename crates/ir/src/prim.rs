@@ -3,7 +3,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use thalweg_tensor::{Code, Tensor};
 
-use crate::{Binary, Compare, Reduction, Size, Unary};
+use crate::{Binary, Compare, Reduction, Size, Unary, quant};
 
 /// What an instruction does. Its type says the rest, such as the shape that a reshape gives.
 ///
@@ -84,6 +84,12 @@ pub enum Prim {
         op: Reduction,
         axes: Vec<Sliding>,
     },
+    /// A kernel on quantized bytes, with the two axes of its window if it has one. No builder makes it that is
+    /// [`without_integer_kernels`](crate::Builder::without_integer_kernels).
+    Integer {
+        kernel: Arc<quant::Kernel>,
+        axes: Vec<Sliding>,
+    },
 
     /// `condition, shown..`: fails the run unless all of the condition holds.
     Check(Arc<Failure>),
@@ -133,7 +139,7 @@ impl Prim {
             Prim::Sizes(sizes) | Prim::Slice { starts: sizes, .. } | Prim::Pad { starts: sizes, .. } => {
                 sizes.iter_mut().collect()
             }
-            Prim::Conv { axes, .. } | Prim::Pool { axes, .. } => {
+            Prim::Conv { axes, .. } | Prim::Pool { axes, .. } | Prim::Integer { axes, .. } => {
                 axes.iter_mut().flat_map(|axis| [&mut axis.taps, &mut axis.before]).collect()
             }
             _ => SmallVec::new(),

@@ -20,6 +20,7 @@ mod native;
 pub mod order;
 pub mod peak;
 pub mod pooling;
+pub mod quant;
 pub mod reduce;
 pub mod reference;
 mod scratch;

@@ -27,6 +27,7 @@ mod sparse;
 mod state;
 mod string;
 mod table;
+pub mod tflite;
 mod training;
 
 use std::sync::LazyLock;
@@ -93,7 +94,8 @@ pub fn by_family() -> impl Iterator<Item = (&'static str, &'static Op)> {
 }
 
 pub fn find(name: &str) -> Option<Body> {
-    static BY_NAME: LazyLock<FxHashMap<&str, Body>> = LazyLock::new(|| all().map(|op| (op.name, op.body)).collect());
+    static BY_NAME: LazyLock<FxHashMap<&str, Body>> =
+        LazyLock::new(|| all().chain(tflite::all()).map(|op| (op.name, op.body)).collect());
     BY_NAME.get(name).copied().or_else(|| custom::find(name))
 }
 

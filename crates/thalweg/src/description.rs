@@ -48,7 +48,7 @@ impl Description {
         })
     }
 
-    /// How it is stored: `SavedModel`, `GraphDef`, `MetaGraph`, `TF1 Hub module` or `TF.js graph model`.
+    /// How it is stored: `SavedModel`, `GraphDef`, `MetaGraph`, `TF1 Hub module`, `TF.js graph model` or `TFLite`.
     pub fn format(&self) -> &'static str {
         match self.format {
             Format::SavedModel => "SavedModel",
@@ -56,6 +56,7 @@ impl Description {
             Format::MetaGraph => "MetaGraph",
             Format::HubModule => "TF1 Hub module",
             Format::TfJs => "TF.js graph model",
+            Format::TfLite => "TFLite",
         }
     }
 
@@ -71,7 +72,7 @@ impl Description {
 
     /// As [`Model::signatures`](crate::Model::signatures).
     pub fn signatures(&self) -> &[Signature] {
-        &self.signatures
+        signature::listed(&self.signatures)
     }
 
     /// As [`Model::signature`](crate::Model::signature).

@@ -39,8 +39,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// Loads a SavedModel, a GraphDef, a `.meta` file with its checkpoint, a TF1 Hub module or a TF.js graph model.
-    /// The path names its file, a folder or archive that holds it, or a folder of numbered versions.
+    /// Loads a SavedModel, a GraphDef, a `.meta` file with its checkpoint, a TF1 Hub module, a TF.js graph model or a
+    /// TFLite file. The path names its file, a folder or archive that holds it, or a folder of numbered versions.
     ///
     /// Its variables are restored and its tables are initialised.
     pub fn load(path: impl AsRef<Path>) -> Result<Model> {
@@ -59,10 +59,11 @@ impl Model {
 
     /// The signatures, sorted by key. A model that has none is given [a guessed one](Signature::is_guessed).
     pub fn signatures(&self) -> &[Signature] {
-        &self.signatures
+        signature::listed(&self.signatures)
     }
 
     /// The signature with this key. Without a key, the default one: `serving_default`, `default` or the only signature.
+    /// That of a TFLite file is its first subgraph, whose inputs and outputs keep their order.
     pub fn signature(&self, key: Option<&str>) -> Result<&Signature> {
         Ok(&self.signatures[signature::select(&self.signatures, key)?])
     }

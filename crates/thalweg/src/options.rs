@@ -136,7 +136,8 @@ impl Options {
     #[doc(hidden)]
     pub fn open(&self, path: &Path) -> Result<SavedModel> {
         let (tags, checkpoint) = (self.tags.as_deref(), self.checkpoint.as_deref());
-        source::open(path, Choices { tags, checkpoint, access: &self.runtime.files() })
+        let mut model = source::open(path, Choices { tags, checkpoint, access: &self.runtime.files() })?;
+        thalweg_tflite::translate(&mut model).map(|()| model)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use thalweg_formats::proto::signature_def::Entry;
 use thalweg_formats::proto::{SignatureDef, TensorInfo};
 use thalweg_formats::saved_model::SavedModel;
+use thalweg_formats::tflite::FIRST_SUBGRAPH;
 use thalweg_formats::{PartialShape, dtype_of, tensor_of};
 use thalweg_graph::{Graph, Port, Request};
 use thalweg_tensor::error;
@@ -113,13 +114,14 @@ impl fmt::Display for TensorSpec {
     }
 }
 
-/// One way to call a model: named inputs and outputs, each sorted by key.
+/// One way to call a model: named inputs and outputs, each sorted by key unless they are a TFLite file's first subgraph's.
 #[derive(Clone, Debug)]
 pub struct Signature {
     key: String,
     inputs: Vec<TensorSpec>,
     pub(crate) outputs: Arc<[TensorSpec]>,
     is_guessed: bool,
+    is_first_subgraph: bool,
     /// Feeds every input. A signature that does not match its graph fails only when it is called.
     pub(crate) request: Result<Request>,
     /// For each input, the position of the first that names the same tensor: usually its own.
@@ -131,6 +133,11 @@ impl Signature {
     pub(crate) fn all_of(model: &SavedModel, graph: &Graph) -> Vec<Signature> {
         let mut all: Vec<_> = model.signatures().map(|(key, stored)| Signature::stored(graph, key, stored)).collect();
         all.sort_by(|a, b| a.key.cmp(&b.key));
+        if let Some(first) = model.meta_graph.signature_def.iter().find(|entry| entry.key == FIRST_SUBGRAPH) {
+            let (first, key) = (Signature::first_subgraph(graph, &first.value), &first.value.method_name);
+            let place = all.binary_search_by(|stored| stored.key.cmp(key));
+            all.insert(place.map_or_else(|place| place, |_| all.len()), first);
+        }
         if all.is_empty() {
             let (inputs, outputs) = guess::inputs_and_outputs(graph);
             all.push(Signature { is_guessed: true, ..Signature::new(graph, DEFAULT_KEY, inputs, outputs) });
@@ -153,9 +160,23 @@ impl Signature {
         })
     }
 
+    fn first_subgraph(graph: &Graph, stored: &SignatureDef) -> Signature {
+        let [inputs, outputs] = [&stored.inputs, &stored.outputs].map(|entries| {
+            entries
+                .iter()
+                .filter_map(|entry| TensorSpec::of_info(graph, entry.key.clone(), &entry.value).ok())
+                .collect()
+        });
+        Signature { is_first_subgraph: true, ..Signature::in_order(graph, &stored.method_name, inputs, outputs) }
+    }
+
     fn new(graph: &Graph, key: &str, mut inputs: Vec<TensorSpec>, mut outputs: Vec<TensorSpec>) -> Signature {
         inputs.sort_by(|a, b| a.key.cmp(&b.key));
         outputs.sort_by(|a, b| a.key.cmp(&b.key));
+        Signature::in_order(graph, key, inputs, outputs)
+    }
+
+    fn in_order(graph: &Graph, key: &str, inputs: Vec<TensorSpec>, outputs: Vec<TensorSpec>) -> Signature {
         let ports = |specs: &[TensorSpec]| -> Result<Vec<Port>> {
             specs.iter().map(|spec| graph.port(&spec.tensor_name)).collect()
         };
@@ -164,7 +185,8 @@ impl Signature {
         let mut firsts = HashMap::new();
         let positions = inputs.iter().enumerate().map(|(at, input)| *firsts.entry(&input.tensor_name).or_insert(at));
         let feed_positions = positions.collect();
-        Signature { key: key.into(), inputs, outputs: outputs.into(), is_guessed: false, request, feed_positions }
+        let (key, outputs) = (key.into(), outputs.into());
+        Signature { key, inputs, outputs, is_guessed: false, is_first_subgraph: false, request, feed_positions }
     }
 
     /// The signature's name, such as `serving_default`.
@@ -211,8 +233,20 @@ impl fmt::Display for Signature {
     }
 }
 
-/// The position of the signature with this key. Without one: `serving_default`, `default` or else the only signature.
+/// All but a first subgraph that a stored signature stands for, which comes last.
+pub(crate) fn listed(signatures: &[Signature]) -> &[Signature] {
+    match signatures {
+        [rest @ .., last] if last.is_first_subgraph && rest.iter().any(|stored| stored.key == last.key) => rest,
+        all => all,
+    }
+}
+
+/// The position of the signature with this key. Without one: a TFLite file's first subgraph, `serving_default`,
+/// `default` or else the only signature.
 pub(crate) fn select(signatures: &[Signature], key: Option<&str>) -> Result<usize> {
+    if let Some(first) = signatures.iter().position(|signature| signature.is_first_subgraph && key.is_none()) {
+        return Ok(first);
+    }
     let has = |key| signatures.iter().any(|signature| signature.key == key);
     let wanted = key.unwrap_or(match signatures {
         [only] => &only.key,
@@ -220,7 +254,7 @@ pub(crate) fn select(signatures: &[Signature], key: Option<&str>) -> Result<usiz
         _ => DEFAULT_KEY,
     });
     signatures.iter().position(|signature| signature.key == wanted).ok_or_else(|| {
-        let keys = signatures.iter().filter(|signature| !signature.is_guessed);
+        let keys = listed(signatures).iter().filter(|signature| !signature.is_guessed);
         let keys: Vec<_> = keys.map(|signature| signature.key.escape_debug().to_string()).collect();
         let choices = if keys.is_empty() { "none: it is a bare graph".into() } else { keys.join("\n") };
         error!(NotFound, "the model has no signature {wanted:?}").note("signatures", choices)

@@ -110,7 +110,7 @@ impl<'t> Val<'t> {
         self.widened().derive(Prim::Pool { op, axes }, &shape).cast(self.dtype())
     }
 
-    fn slide(self, axes: &[WindowAxis<'t>], channels: Dim<'t>) -> (Vec<Sliding>, Dims<'t>) {
+    pub(super) fn slide(self, axes: &[WindowAxis<'t>], channels: Dim<'t>) -> (Vec<Sliding>, Dims<'t>) {
         const MAX_REACH: i64 = 1 << 40;
         demand!(self, axes.len() <= 3, Unimplemented, "Thalweg lacks windows over {} axes", axes.len());
         for axis in axes {

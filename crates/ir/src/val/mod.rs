@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod contraction;
+mod integer;
 mod movement;
 
 use std::sync::Arc;

@@ -11,3 +11,4 @@ mod limits;
 mod sessions;
 mod signatures;
 mod stored;
+mod tflite;
