@@ -83,8 +83,8 @@ pub(crate) fn prepare(
         }
         for &want in missing.get(&value).into_iter().flatten() {
             weights[want] = Some(Arc::new(match &wants[want].1 {
-                &Some(Packing::Winograd(sizes)) => {
-                    Weight::Winograd(Filter::new(&backend.machine, tensor.values()?, sizes)?)
+                &Some(Packing::Winograd(tile, sizes)) => {
+                    Weight::Winograd(Filter::new(&backend.machine, tensor.values()?, tile, sizes)?)
                 }
                 Some(Packing::Matrices(matrices)) => {
                     Weight::Packed(Packed::new(&backend.machine, tensor.values()?, matrices)?)

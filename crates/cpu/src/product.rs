@@ -32,7 +32,7 @@ pub(crate) enum Right<'a> {
 pub(crate) enum Packing {
     Matrices(Matrices),
     /// With the channels and the filters.
-    Winograd([usize; 2]),
+    Winograd(winograd::Tile, [usize; 2]),
     Bf16(Matrices),
 }
 
@@ -50,8 +50,11 @@ pub(crate) fn packing(backend: &Backend, function: &Function, product: &Product)
         let [input, output] = [&function[product.left.value()].ty, &inst.ty].map(|ty| ty.shape(&function.hints));
         let (input, output) = (input?, output?);
         let (window, filters) = (eval::window(axes, &input, &output, &function.hints), output[output.len() - 1]);
-        if backend.passes.winograd && axes.len() == 2 && winograd::pays(backend.machine.isa(), &window, filters) {
-            return Ok(Some(Packing::Winograd([window.channels, filters])));
+        if backend.passes.winograd
+            && axes.len() <= 2
+            && let Some(tile) = winograd::Tile::best(backend.machine.isa(), &window, filters)
+        {
+            return Ok(Some(Packing::Winograd(tile, [window.channels, filters])));
         }
     }
     Ok(matrices.map(Packing::Matrices))

@@ -1,20 +1,23 @@
-//! The innermost loops: the tiles times a few channels of one panel of filters.
+//! The innermost loops: the tiles times a few channels of one panel of filters, at one line of six points.
 //!
-//! The weights are transformed first down and then across, two points at a time, so that what has been transformed is
-//! always small enough for the first-level cache.
+//! A point's first pass evaluates the weights as it goes, which hides that work among its multiply-adds, and leaves them
+//! for the later passes.
 
 use super::{DEPTH, VECTORS, transform};
 use crate::simd::{FLOATS_IN_A_LINE, Vector, prefetch, prefetch_near};
 
+/// Fewer tiles could not hide the latency of a multiply-add.
+pub(super) const MIN_TILES: usize = 3;
+
 pub(super) struct Sliver {
-    /// `[depth, 3, 3]` rows, not yet transformed.
+    /// `[3, depth]` rows: the taps across. The next sliver's follow them.
     pub(super) weights: *const f32,
     pub(super) depth: usize,
     /// `[tiles, DEPTH]` at each point, with the distance between points.
     pub(super) inputs: (*const f32, usize),
     /// A row for each tile at each point, likewise.
     pub(super) sums: (*mut f32, usize),
-    /// A multiple of four.
+    /// At least `MIN_TILES`.
     pub(super) tiles: usize,
     /// Whether the sums hold those of earlier channels.
     pub(super) accumulates: bool,
@@ -22,134 +25,138 @@ pub(super) struct Sliver {
 
 type Row<V> = [V; VECTORS];
 
-/// The weights at three taps across, or at two points.
-pub(super) type Workspace<V> = [[Row<V>; DEPTH]; 5];
+/// The weights at one point.
+pub(super) type Workspace<V> = [Row<V>; DEPTH];
 
-/// The next sliver's weights, and how far to go into them for every two channels of a pass.
-type Ahead = (*const f32, usize);
+/// Some tiles at one point.
+struct Pass<'a, V> {
+    sliver: &'a Sliver,
+    inputs: *const f32,
+    sums: *mut f32,
+    /// Where the weights at this point are, or are to go.
+    weights: *mut Row<V>,
+    point: f32,
+    /// The next sliver's weights, and how far to go into them for every two channels.
+    ahead: (*const f32, usize),
+}
 
 impl Sliver {
     /// # Safety
     /// The fields are valid as they are described.
     #[inline(always)]
     pub(super) unsafe fn multiply<V: Vector>(&self, workspace: &mut Workspace<V>) {
-        let (tall, len) = (if V::REGISTERS == 32 { 12 } else { 6 }, VECTORS * V::LANES);
-        let pace = len.div_ceil(2 * self.tiles.div_ceil(tall)).min(FLOATS_IN_A_LINE);
-        let ahead = &mut (self.weights.wrapping_add(self.depth * 9 * len), pace);
-        for down in 0..6 {
-            // SAFETY: passed on.
-            unsafe {
-                match down {
-                    0 => self.transform_down::<V, 0>(workspace),
-                    1 => self.transform_down::<V, 1>(workspace),
-                    2 => self.transform_down::<V, 2>(workspace),
-                    3 => self.transform_down::<V, 3>(workspace),
-                    4 => self.transform_down::<V, 4>(workspace),
-                    _ => self.transform_down::<V, 5>(workspace),
+        let (len, taps) = (VECTORS * V::LANES, self.weights.cast::<Row<V>>().cast_mut());
+        // The sums, a row of weights, an input and the point must fit the registers.
+        let passes = self.tiles.div_ceil(if V::REGISTERS == 32 { 13 } else { 6 });
+        let (share, spare) = (self.tiles / passes, self.tiles % passes);
+        let mut ahead = (self.weights.wrapping_add(3 * self.depth * len), len.div_ceil(passes).min(FLOATS_IN_A_LINE));
+        for (across, point) in transform::POINTS.into_iter().enumerate() {
+            // At zero and at infinity, the polynomial is its first tap and its last.
+            let given = [(0, taps), (5, taps.wrapping_add(2 * self.depth))].into_iter().find(|(at, _)| *at == across);
+            let mut pass = Pass {
+                sliver: self,
+                inputs: self.inputs.0.wrapping_add(across * self.inputs.1),
+                sums: self.sums.0.wrapping_add(across * self.sums.1),
+                weights: given.map_or(workspace.as_mut_ptr(), |(_, tap)| tap),
+                point,
+                ahead,
+            };
+            for index in 0..passes {
+                let tiles = share + usize::from(index < spare);
+                // SAFETY: passed on, and only the workspace is written to.
+                unsafe { if index == 0 && given.is_none() { pass.of::<true>(tiles) } else { pass.of::<false>(tiles) } }
+            }
+            ahead = pass.ahead;
+        }
+    }
+}
+
+impl<V: Vector> Pass<'_, V> {
+    #[inline(always)]
+    unsafe fn of<const EVALUATES: bool>(&mut self, tiles: usize) {
+        macro_rules! one_of {
+            ($($count:literal)*) => {
+                match tiles {
+                    // SAFETY: as for `Sliver::multiply`.
+                    $($count if const { $count <= 6 || V::REGISTERS == 32 } => unsafe { self.run::<$count, EVALUATES>() },)*
+                    _ => unreachable!("a pass fits the registers"),
                 }
-                // At zero and at infinity, the polynomial is its first tap and its last.
-                for (across, slot) in [0, 3, 4, 3, 4, 2].into_iter().enumerate() {
-                    match across {
-                        1 => self.transform_across::<V, 1>(workspace),
-                        3 => self.transform_across::<V, 3>(workspace),
-                        _ => {}
-                    }
-                    let (weights, point, mut first) = (&workspace[slot][..self.depth], 6 * down + across, 0);
-                    while first < self.tiles {
-                        first += match self.tiles - first {
-                            12 | 20.. if tall == 12 => self.pass::<V, 12>(weights, point, first, ahead),
-                            8.. if tall == 12 => self.pass::<V, 8>(weights, point, first, ahead),
-                            6 | 10.. if tall == 6 => self.pass::<V, 6>(weights, point, first, ahead),
-                            _ => self.pass::<V, 4>(weights, point, first, ahead),
-                        };
-                    }
-                }
-            }
+            };
         }
+        one_of!(3 4 5 6 7 8 9 10 11 12 13)
     }
 
-    /// With the point as a constant, the compiler drops the loads and the arithmetic of the other five.
+    /// Does the next tiles.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop)]
-    unsafe fn transform_down<V: Vector, const POINT: usize>(&self, workspace: &mut Workspace<V>) {
-        let pitch = 3 * VECTORS * V::LANES;
-        for channel in 0..self.depth.min(DEPTH) {
-            for at in 0..3 * VECTORS {
-                // SAFETY: as for `multiply`.
-                workspace[at / VECTORS][channel][at % VECTORS] = unsafe {
-                    let top = self.weights.add(channel * 3 * pitch + at * V::LANES);
-                    transform::taps([V::load(top), V::load(top.add(pitch)), V::load(top.add(2 * pitch))])[POINT]
-                };
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn transform_across<V: Vector, const POINT: usize>(&self, [g0, g1, g2, plus, minus]: &mut Workspace<V>) {
-        for channel in 0..self.depth.min(DEPTH) {
-            for vector in 0..VECTORS {
-                let points = transform::taps([g0[channel][vector], g1[channel][vector], g2[channel][vector]]);
-                (plus[channel][vector], minus[channel][vector]) = (points[POINT], points[POINT + 1]);
-            }
-        }
-    }
-
-    /// Gives how many tiles it has done.
-    #[inline(always)]
-    unsafe fn pass<V: Vector, const TILES: usize>(
-        &self,
-        weights: &[Row<V>],
-        point: usize,
-        first: usize,
-        (ahead, pace): &mut Ahead,
-    ) -> usize {
-        let mut sums = [[V::zero(); VECTORS]; TILES];
-        // SAFETY: as for `multiply`.
+    unsafe fn run<const TILES: usize, const EVALUATES: bool>(&mut self) {
+        let (mut sums, depth, (mut ahead, pace)) = ([[V::zero(); VECTORS]; TILES], self.sliver.depth, self.ahead);
+        // The next pass's inputs follow these.
+        let mut next = self.inputs.wrapping_add(TILES * DEPTH);
+        // SAFETY: as for `Sliver::multiply`.
         unsafe {
-            let mut inputs = self.inputs.0.add(point * self.inputs.1 + first * DEPTH);
-            let place = self.sums.0.add(point * self.sums.1 + first * VECTORS * V::LANES);
-            if self.accumulates {
+            if self.sliver.accumulates {
                 for (at, sum) in sums.as_flattened_mut().iter_mut().enumerate() {
-                    *sum = V::load(place.add(at * V::LANES));
+                    *sum = V::load(self.sums.add(at * V::LANES));
                 }
             }
-            let (twos, rest) = weights.as_chunks::<2>();
-            // The next pass's inputs follow these.
-            let mut next = inputs.wrapping_add(TILES * DEPTH);
-            for two in twos {
+            let mut cursor = Cursor { inputs: self.inputs, taps: self.sliver.weights, weights: self.weights };
+            for _ in 0..depth / 2 {
                 prefetch_near(next);
                 if 2 * TILES > FLOATS_IN_A_LINE {
                     prefetch_near(next.wrapping_add(TILES));
                 }
-                next = next.wrapping_add(2 * TILES);
-                prefetch(*ahead);
-                *ahead = ahead.wrapping_add(*pace);
-                add_outer_product(&mut sums, &mut inputs, two[0]);
-                add_outer_product(&mut sums, &mut inputs, two[1]);
+                prefetch(ahead);
+                (next, ahead) = (next.wrapping_add(2 * TILES), ahead.wrapping_add(pace));
+                cursor.add_channel::<TILES, EVALUATES>(&mut sums, self.point, depth);
+                cursor.add_channel::<TILES, EVALUATES>(&mut sums, self.point, depth);
             }
-            if let &[weights] = rest {
-                add_outer_product(&mut sums, &mut inputs, weights);
+            if depth % 2 == 1 {
+                cursor.add_channel::<TILES, EVALUATES>(&mut sums, self.point, depth);
             }
             for (at, sum) in sums.as_flattened().iter().enumerate() {
-                sum.store(place.add(at * V::LANES));
+                sum.store(self.sums.add(at * V::LANES));
             }
         }
-        TILES
+        self.inputs = self.inputs.wrapping_add(TILES * DEPTH);
+        (self.sums, self.ahead.0) = (self.sums.wrapping_add(TILES * VECTORS * V::LANES), ahead);
     }
 }
 
-#[inline(always)]
-unsafe fn add_outer_product<V: Vector, const TILES: usize>(
-    sums: &mut [Row<V>; TILES],
-    inputs: &mut *const f32,
-    weights: Row<V>,
-) {
-    for (tile, sums) in sums.iter_mut().enumerate() {
+/// Where one channel is.
+struct Cursor<V> {
+    inputs: *const f32,
+    taps: *const f32,
+    weights: *mut Row<V>,
+}
+
+impl<V: Vector> Cursor<V> {
+    #[inline(always)]
+    unsafe fn add_channel<const TILES: usize, const EVALUATES: bool>(
+        &mut self,
+        sums: &mut [Row<V>; TILES],
+        point: f32,
+        depth: usize,
+    ) {
+        let (mut weights, len) = ([V::zero(); VECTORS], VECTORS * V::LANES);
         // SAFETY: as for `Sliver::multiply`.
-        let factor = V::splat(unsafe { *inputs.add(tile * DEPTH) });
-        for (sum, weight) in sums.iter_mut().zip(weights) {
-            *sum = factor.mul_add(weight, *sum);
+        unsafe {
+            if EVALUATES {
+                for (vector, weight) in weights.iter_mut().enumerate() {
+                    let first = self.taps.add(vector * V::LANES);
+                    let taps = [V::load(first), V::load(first.add(depth * len)), V::load(first.add(2 * depth * len))];
+                    *weight = transform::taps_at(taps, point);
+                }
+                self.weights.write(weights);
+            } else {
+                weights = self.weights.read();
+            }
+            for (tile, sums) in sums.iter_mut().enumerate() {
+                let factor = V::splat(*self.inputs.add(tile * DEPTH));
+                for (sum, weight) in sums.iter_mut().zip(weights) {
+                    *sum = factor.mul_add(weight, *sum);
+                }
+            }
+            (self.inputs, self.taps, self.weights) = (self.inputs.add(1), self.taps.add(len), self.weights.add(1));
         }
     }
-    *inputs = inputs.wrapping_add(1);
 }

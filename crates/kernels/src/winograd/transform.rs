@@ -6,6 +6,7 @@ use crate::simd::Lanewise;
 
 const A: f32 = 0.625;
 const B: f32 = 1.5;
+pub(super) const POINTS: [f32; 6] = [0.0, A, -A, B, -B, f32::INFINITY];
 
 /// `even ± point * odd`.
 #[inline(always)]
@@ -13,12 +14,10 @@ fn pair<V: Lanewise>(even: V, point: f32, odd: V) -> [V; 2] {
     [odd.mul_add(V::splat(point), even), odd.mul_add(V::splat(-point), even)]
 }
 
-/// The taps, as a polynomial, at each point.
+/// The taps, as a polynomial, at a finite point.
 #[inline(always)]
-pub(super) fn taps<V: Lanewise>([g0, g1, g2]: [V; 3]) -> [V; 6] {
-    let [a, minus_a] = pair(g2.mul_add(V::splat(A * A), g0), A, g1);
-    let [b, minus_b] = pair(g2.mul_add(V::splat(B * B), g0), B, g1);
-    [g0, a, minus_a, b, minus_b, g2]
+pub(super) fn taps_at<V: Lanewise>([g0, g1, g2]: [V; 3], point: f32) -> V {
+    g2.mul_add(V::splat(point), g1).mul_add(V::splat(point), g0)
 }
 
 /// The inputs against each point's Lagrange polynomial, whose divisor is left to [`outputs`].
