@@ -133,7 +133,8 @@ impl Shared {
     fn work(&self, me: usize, task: &Task<'_>, count: usize) {
         let threads = self.claimed.len();
         let drain = || {
-            for owner in (me..threads).chain(0..me) {
+            // The caller claims its first task at once, so a worker need not fetch that counter if there is no second.
+            for owner in (me..threads).chain(usize::from(count < 2 * threads).min(me)..me) {
                 let (start, end) = (owner * count / threads, (owner + 1) * count / threads);
                 let claim = || start + self.claimed[owner].0.fetch_add(1, Relaxed);
                 std::iter::repeat_with(claim).take_while(|&next| next < end).for_each(task);

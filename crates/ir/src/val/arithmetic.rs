@@ -128,13 +128,14 @@ impl<'t> Val<'t> {
     pub fn broadcast_shapes(shapes: &[&[Dim<'t>]]) -> Option<Dims<'t>> {
         let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
         let mut common = Dims::from_elem(Dim::ONE, rank);
-        for (size, &own) in shapes.iter().flat_map(|shape| (0..rank).rev().zip(shape.iter().rev())) {
-            let size = &mut common[size];
-            // The order of these questions keeps the guards to those that the answer needs.
-            if size.size() == Size::ONE {
-                *size = own;
-            } else if own.size() != Size::ONE && *size != own && own != 1 {
-                *size = (*size == 1).then_some(own)?;
+        for shape in shapes {
+            for (size, &own) in common.iter_mut().rev().zip(shape.iter().rev()) {
+                // The order of these questions keeps the guards to those that the answer needs.
+                if size.size() == Size::ONE {
+                    *size = own;
+                } else if own.size() != Size::ONE && *size != own && own != 1 {
+                    *size = (*size == 1).then_some(own)?;
+                }
             }
         }
         Some(common)

@@ -18,10 +18,11 @@ impl Tiles<'_> {
             for column in 0..COLUMNS {
                 columns[column] = self.panel.wrapping_add(column.min(self.width - 1) * self.depth);
             }
+            let rows = self.rows::<ROWS>(first);
             // SAFETY: as for `Tiles::run`.
             unsafe {
                 for run in self.runs {
-                    let (rows, whole) = (self.rows::<ROWS>(first, run), run.len - run.len % V::LANES);
+                    let (rows, whole) = (rows.map(|row| row.wrapping_add(run.offset)), run.len - run.len % V::LANES);
                     for depth in (0..whole).step_by(V::LANES) {
                         add_products(&mut sums, &rows, &columns, depth, V::LANES);
                     }
@@ -39,11 +40,11 @@ impl Tiles<'_> {
                 }
                 for (row, results) in (first..self.offsets.len()).zip(results) {
                     if COLUMNS == 4 && self.width == 4 {
-                        self.store(Portable::<4>::load(results.as_ptr()), row, 0, 4);
+                        self.store(&self.epilogue, Portable::<4>::load(results.as_ptr()), row, 0, 4);
                         continue;
                     }
                     for (column, result) in (0..self.width).zip(results) {
-                        self.store(Portable::<1>::splat(result), row, column, 1);
+                        self.store(&self.epilogue, Portable::<1>::splat(result), row, column, 1);
                     }
                 }
             }

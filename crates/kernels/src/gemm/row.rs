@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Packed, Run};
 use crate::Epilogue;
-use crate::simd::{Vector, specialised};
+use crate::simd::{FLOATS_IN_A_LINE, Vector, prefetch_near, specialised};
 
 pub(super) struct Row<'a> {
     pub(super) left: *const f32,
@@ -26,6 +26,12 @@ impl Row<'_> {
     pub(super) unsafe fn run(&self, panels: Range<usize>, is_backwards: bool) {
         let kernel = specialised!(self.right.format.isa, fn<V>(row: &Row<'_>, panels: Range<usize>, is_backwards: bool) {
             let format = &row.right.format;
+            // Another core has often just written the row, and its lines would each be waited for in turn.
+            for run in &row.chunks[0] {
+                for at in (run.offset..run.offset + run.len).step_by(FLOATS_IN_A_LINE) {
+                    prefetch_near(row.left.wrapping_add(at));
+                }
+            }
             for step in panels.clone() {
                 let panel = if is_backwards { panels.start + panels.end - 1 - step } else { step };
                 let width = format.panel_width.min(format.n - panel * format.panel_width);

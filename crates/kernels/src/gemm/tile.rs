@@ -86,13 +86,21 @@ impl Tiles<'_> {
         let pace = (4 * VECTORS * V::LANES)
             .div_ceil(self.offsets.len().div_ceil(ROWS))
             .min(FLOATS_IN_A_LINE * if VECTORS * V::LANES > FLOATS_IN_A_LINE { 2 } else { 1 });
-        let (mut first, ahead) = (0, &mut (self.next_panel, pace));
+        let (mut first, ahead, mut bias) = (0, &mut (self.next_panel, pace), [V::zero(); VECTORS]);
+        if let Some(all) = self.epilogue.bias {
+            for (bias, at) in bias.iter_mut().zip((0..self.width).step_by(V::LANES)) {
+                // SAFETY: as for `run`.
+                *bias = unsafe { V::load_up_to(all.as_ptr().add(self.column + at), self.width - at) };
+            }
+        }
         while first < self.offsets.len() {
             // SAFETY: as for `run`.
             first += unsafe {
                 match self.offsets.len() - first {
-                    left if left <= 4 || left > ROWS && left <= 8 => self.tile::<V, 4, VECTORS, PAIRS>(first, ahead),
-                    _ => self.tile::<V, ROWS, VECTORS, PAIRS>(first, ahead),
+                    left if left <= 4 || left > ROWS && left <= 8 => {
+                        self.tile::<V, 4, VECTORS, PAIRS>(first, &bias, ahead)
+                    }
+                    _ => self.tile::<V, ROWS, VECTORS, PAIRS>(first, &bias, ahead),
                 }
             };
         }
@@ -100,10 +108,10 @@ impl Tiles<'_> {
 
     /// The rows from `first`, of which the last stands in for any that are missing.
     #[inline(always)]
-    pub(super) fn rows<const ROWS: usize>(&self, first: usize, run: &Run) -> [*const f32; ROWS] {
+    pub(super) fn rows<const ROWS: usize>(&self, first: usize) -> [*const f32; ROWS] {
         let mut rows = [self.left; ROWS];
         for (at, row) in rows.iter_mut().enumerate() {
-            *row = row.wrapping_add(self.offsets[(first + at).min(self.offsets.len() - 1)] + run.offset);
+            *row = row.wrapping_add(self.offsets[(first + at).min(self.offsets.len() - 1)]);
         }
         rows
     }
@@ -113,9 +121,11 @@ impl Tiles<'_> {
     unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize, const PAIRS: bool>(
         &self,
         first: usize,
+        bias: &[V; VECTORS],
         (ahead, pace): &mut (*const f32, usize),
     ) -> usize {
-        let (mut sums, mut panel) = ([[V::zero(); VECTORS]; ROWS], self.panel);
+        // Starting from the bias saves a shallow tile a tenth of its arithmetic.
+        let (mut sums, mut panel, rows) = ([*bias; ROWS], self.panel, self.rows::<ROWS>(first));
         if self.depth >= DEEP {
             let target = self.earlier.unwrap_or(self.out).wrapping_add(self.element + first * self.pitch);
             for row in 0..ROWS {
@@ -127,8 +137,8 @@ impl Tiles<'_> {
         // SAFETY: as for `run`.
         unsafe {
             for run in self.runs {
-                let (rows, mut depth) = (self.rows::<ROWS>(first, run), 0);
-                while depth + 4 <= run.len {
+                let (mut depth, end) = (run.offset, run.offset + run.len);
+                while depth + 4 <= end {
                     prefetch(*ahead);
                     if VECTORS * V::LANES > FLOATS_IN_A_LINE {
                         prefetch(ahead.wrapping_add(FLOATS_IN_A_LINE));
@@ -140,7 +150,7 @@ impl Tiles<'_> {
                     add_outer_product::<V, ROWS, VECTORS, PAIRS>(&mut sums, &rows, depth + 3, &mut panel);
                     depth += 4;
                 }
-                for depth in depth..run.len {
+                for depth in depth..end {
                     add_outer_product::<V, ROWS, VECTORS, PAIRS>(&mut sums, &rows, depth, &mut panel);
                 }
             }
@@ -167,12 +177,20 @@ impl Tiles<'_> {
             if let Some(earlier) = self.earlier {
                 add_tile(&mut sums, earlier.wrapping_add(element), pitch);
             }
-            if let Some(bias) = self.epilogue.bias {
-                add_tile(&mut sums, bias.as_ptr().add(self.column), 0);
+            // As in `math::clamp`, NaN survives.
+            if low > f32::NEG_INFINITY {
+                for sum in sums.as_flattened_mut() {
+                    *sum = V::splat(low).max(*sum);
+                }
+            }
+            if high < f32::INFINITY {
+                for sum in sums.as_flattened_mut() {
+                    *sum = V::splat(high).min(*sum);
+                }
             }
             for (row, sums) in sums.iter().enumerate() {
                 for (vector, &sum) in sums.iter().enumerate() {
-                    crate::simd::math::clamp(sum, low, high).store(out.add(row * pitch + vector * V::LANES));
+                    sum.store(out.add(row * pitch + vector * V::LANES));
                 }
             }
         }
@@ -185,24 +203,31 @@ impl Tiles<'_> {
         first: usize,
     ) {
         // A copy that is indexed at run time would otherwise keep the sums themselves in memory.
-        let sums = std::hint::black_box(sums);
+        let (sums, unbiased) = (std::hint::black_box(sums), Epilogue { bias: None, ..self.epilogue });
         for (row, sums) in (first..self.offsets.len()).zip(&sums) {
             for (at, &sum) in (0..self.width).step_by(V::LANES).zip(sums) {
                 // SAFETY: as for `run`.
-                unsafe { self.store(sum, row, at, self.width - at) }
+                unsafe { self.store(&unbiased, sum, row, at, self.width - at) }
             }
         }
     }
 
     #[inline(always)]
-    pub(super) unsafe fn store<V: Vector>(&self, mut sum: V, row: usize, column: usize, count: usize) {
+    pub(super) unsafe fn store<V: Vector>(
+        &self,
+        epilogue: &Epilogue<'_>,
+        mut sum: V,
+        row: usize,
+        column: usize,
+        count: usize,
+    ) {
         let element = self.element + row * self.pitch + column;
         // SAFETY: as for `run`.
         unsafe {
             if let Some(earlier) = self.earlier {
                 sum = sum + V::load_up_to(earlier.wrapping_add(element), count);
             }
-            let sum = self.epilogue.apply(sum, self.column + column, element, count);
+            let sum = epilogue.apply(sum, self.column + column, element, count);
             sum.store_up_to(self.out.wrapping_add(element), count)
         }
     }
@@ -224,7 +249,7 @@ unsafe fn add_outer_product<V: Vector, const ROWS: usize, const VECTORS: usize, 
         }
         *panel = panel.add(VECTORS * V::LANES);
         for (sums, row) in sums.iter_mut().zip(rows) {
-            let factor = V::splat(*row.add(depth));
+            let factor = V::splat(*row.wrapping_add(depth));
             for (sum, &weight) in sums.iter_mut().zip(&weights) {
                 *sum = if PAIRS { factor.mul_add_pairs(weight, *sum) } else { factor.mul_add(weight, *sum) };
             }

@@ -79,7 +79,8 @@ impl Bound {
         assert_eq!(layouts.len(), program.inputs);
         let fitting = TILE_BYTES / (program.width * (program.registers + program.outputs).max(1));
         let tile = 1 << fitting.clamp(MIN_TILE, MAX_TILE).ilog2();
-        let mut tile_rows = (tile / row_len.max(1)).max(1);
+        // Each step on a row's own values costs as much as a hundred elements, unless several rows share it.
+        let mut tile_rows = (tile.max(MAX_TILE.min(16 * row_len)) / row_len.max(1)).max(1);
         if row_len == 1 {
             // A whole number of a bias's periods makes it the same in every tile.
             let periods = layouts.iter().filter_map(Layout::period).filter(|period| (2..=MAX_TILE).contains(period));

@@ -5,7 +5,7 @@ use super::allocate::{Body, Instruction, Place, Register};
 use super::trace::{Op, Test};
 
 /// `v8` to `v15` belong to the caller, and `v31` is a temporary.
-pub(super) const NEON: Target = Target { lanes: 4, registers: 23, emit };
+pub(super) const NEON: Target = Target { registers: 23, emit };
 const TEMPORARY: u32 = 31;
 
 // The arguments, the bytes done, and the address of an operand.

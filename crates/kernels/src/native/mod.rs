@@ -21,7 +21,7 @@ use trace::Node;
 pub(crate) use trace::{Symbol, Test, Trace};
 
 use crate::Isa;
-use crate::simd::{MAX_LANES, Set};
+use crate::simd::{MAX_LANES, Set, specialised};
 
 /// Keeps every displacement within NEON's twelve bits, and a loop within the instruction cache.
 const MAX_NODES: usize = 4000;
@@ -32,25 +32,24 @@ const MAX_SPILLS: usize = 256;
 const CONSTANT_BYTES: usize = 16;
 
 struct Target {
-    lanes: usize,
     registers: usize,
     /// An [`Entry`] that runs each loop in turn, for as long as a whole step of it is left.
     emit: fn(&[Body]) -> Vec<u8>,
 }
 
 #[cfg(target_arch = "x86_64")]
-type Entry = unsafe extern "sysv64" fn(operands: *const *mut u8, bytes: usize, *const [u32; 4], spills: *mut Vector);
+type Entry = unsafe extern "sysv64" fn(operands: *const *mut u8, bytes: usize, *const [u32; 4], spills: *mut Aligned);
 #[cfg(not(target_arch = "x86_64"))]
-type Entry = unsafe extern "C" fn(operands: *const *mut u8, bytes: usize, *const [u32; 4], spills: *mut Vector);
+type Entry = unsafe extern "C" fn(operands: *const *mut u8, bytes: usize, *const [u32; 4], spills: *mut Aligned);
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Vector(#[expect(dead_code, reason = "only machine code reads it")] [f32; MAX_LANES]);
+struct Aligned(#[expect(dead_code, reason = "only machine code reads it")] [f32; MAX_LANES]);
 
 pub(crate) struct Code {
     pages: Mmap,
     constants: Vec<[u32; 4]>,
-    lanes: usize,
+    isa: Isa,
     inputs: usize,
     nodes: usize,
 }
@@ -90,7 +89,7 @@ impl Code {
             // This gives up writing, so no page is ever writable and executable at once.
             pages: pages.make_exec().ok()?,
             constants: trace.nodes.iter().filter_map(constant).collect(),
-            lanes: target.lanes,
+            isa,
             inputs: trace.inputs,
             nodes: trace.nodes.len(),
         })
@@ -105,8 +104,9 @@ impl Code {
     /// `operands` has the trace's inputs and then its outputs, each of `count` elements. An output may be one of the
     /// inputs, and overlaps nothing in any other way.
     pub(crate) unsafe fn run(&self, operands: &[*mut u8], count: usize) {
-        let (bytes, rest) = (4 * (count & !(self.lanes - 1)), count & (self.lanes - 1));
-        let mut spills = MaybeUninit::<[Vector; MAX_SPILLS]>::uninit();
+        let lanes = self.isa.lanes();
+        let (bytes, rest) = (4 * (count & !(lanes - 1)), count & (lanes - 1));
+        let mut spills = MaybeUninit::<[Aligned; MAX_SPILLS]>::uninit();
         // SAFETY: the pages hold an `Entry` for this CPU, which touches `bytes` of each operand and its own spills.
         unsafe {
             let entry = std::mem::transmute::<*const u8, Entry>(self.pages.as_ptr());
@@ -115,12 +115,23 @@ impl Code {
                 return;
             }
             // The last few elements take a detour through whole vectors, which spares every target its masks.
-            let mut whole = SmallVec::<[Vector; 8]>::from_elem(Vector([1.0; MAX_LANES]), operands.len());
-            let detours: SmallVec<[*mut u8; 8]> = whole.iter_mut().map(|vector| (&raw mut *vector).cast()).collect();
-            let pairs = || detours.iter().zip(operands).map(|(&detour, operand)| (detour, operand.add(bytes)));
-            pairs().take(self.inputs).for_each(|(detour, input)| detour.copy_from_nonoverlapping(input, 4 * rest));
-            entry(detours.as_ptr(), 4 * self.lanes, self.constants.as_ptr(), spills.as_mut_ptr().cast());
-            pairs().skip(self.inputs).for_each(|(detour, output)| output.copy_from_nonoverlapping(detour, 4 * rest));
+            let mut whole = SmallVec::<[Aligned; 8]>::new();
+            let mut detours = SmallVec::<[*mut u8; 8]>::new();
+            whole.reserve(operands.len());
+            (0..operands.len()).for_each(|at| detours.push(whole.as_mut_ptr().add(at).cast()));
+            let widen = specialised!(self.isa, fn<V>(detours: &[*mut u8], inputs: &[*mut u8], skipped: usize, rest: usize) {
+                for (detour, input) in detours.iter().zip(inputs) {
+                    V::load_first(input.add(skipped).cast(), rest).store(detour.cast());
+                }
+            });
+            let narrow = specialised!(self.isa, fn<V>(detours: &[*mut u8], outputs: &[*mut u8], skipped: usize, rest: usize) {
+                for (detour, output) in detours.iter().zip(outputs) {
+                    V::load(detour.cast()).store_first(output.add(skipped).cast(), rest);
+                }
+            });
+            widen(&detours, &operands[..self.inputs], bytes, rest);
+            entry(detours.as_ptr(), 4 * lanes, self.constants.as_ptr(), spills.as_mut_ptr().cast());
+            narrow(&detours[self.inputs..], &operands[self.inputs..], bytes, rest);
         }
     }
 }

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Sub};
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use crate::simd::Lanewise;
 
@@ -41,7 +40,7 @@ pub(crate) enum Test {
 pub(super) enum Node {
     Input(usize),
     Constant(u32),
-    Apply(Op, SmallVec<[Symbol; 4]>),
+    Apply(Op, Vec<Symbol>),
 }
 
 /// Straight-line code for one vector of each input.

@@ -5,8 +5,8 @@ use super::trace::{Op, Test};
 use super::{CONSTANT_BYTES, Target};
 
 /// The last of AVX2's sixteen registers holds the mask of a choice. AVX-512 has `k1` for that.
-pub(super) const AVX2: Target = Target { lanes: 8, registers: 15, emit: emit::<false> };
-pub(super) const AVX512: Target = Target { lanes: 16, registers: 32, emit: emit::<true> };
+pub(super) const AVX2: Target = Target { registers: 15, emit: emit::<false> };
+pub(super) const AVX512: Target = Target { registers: 32, emit: emit::<true> };
 const MASK: Register = 15;
 
 // `rdi` has the operands, `rsi` the bytes left, `rdx` the constants and `rcx` the spills. `r8` counts the bytes done.

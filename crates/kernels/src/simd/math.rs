@@ -9,12 +9,6 @@ use super::{Lanewise, Vector};
 /// From here to its double, a float's lowest bits count in ones.
 const INTEGERS: f32 = (1 << 23) as f32;
 
-/// `2^n`, for integers from -126 to 127.
-#[inline(always)]
-fn power_of_two<V: Lanewise>(n: V) -> V {
-    (n + V::splat(INTEGERS + 127.0)).to_exponent()
-}
-
 /// `floor(log2(x))`, for positive normal numbers.
 #[inline(always)]
 fn exponent<V: Lanewise>(x: V) -> V {
@@ -51,16 +45,16 @@ pub(crate) fn rsqrt<V: Lanewise>(x: V) -> V {
     V::splat(1.0) / x.sqrt()
 }
 
-/// `sign * x = n ln 2 + r`, as `(n, 2^n, sign * r)`. The power is right for `n` from -126 to 127, and infinite for 128.
+/// A sum with this rounds to an integer `n`, and its `to_exponent` is `2^n`: 0 for -127, and infinite for 128.
+const SHIFT: f32 = 1.5 * INTEGERS + 127.0;
+
+/// `sign * x = n ln 2 + r`, as `(n + SHIFT, sign * r)`.
 #[inline(always)]
-fn split_exp<V: Lanewise>(x: V, sign: f32) -> (V, V, V) {
-    // The sum rounds to an integer, and is the power's exponent too.
-    const SHIFT: f32 = 1.5 * INTEGERS + 127.0;
+fn reduce_exp<V: Lanewise>(x: V, sign: f32) -> (V, V) {
     let shifted = x.mul_add(V::splat(sign * LOG2_E), V::splat(SHIFT));
     let n = shifted - V::splat(SHIFT);
     // The first part of `ln 2` is short enough that its product with `n` is exact.
-    let r = n.mul_add(V::splat(sign * 2.121_944_4e-4), n.mul_add(V::splat(sign * -355.0 / 512.0), x));
-    (n, shifted.to_exponent(), r)
+    (shifted, n.mul_add(V::splat(sign * 2.121_944_4e-4), n.mul_add(V::splat(sign * -355.0 / 512.0), x)))
 }
 
 /// `e^(sign * r) = 1 + sign * r + r^2 exp_tail(r)`.
@@ -71,19 +65,21 @@ fn exp_tail<V: Lanewise>(r: V, sign: f32) -> V {
 
 #[inline(always)]
 pub(crate) fn exp<V: Lanewise>(x: V) -> V {
-    let (n, _, r) = split_exp(clamp(x, -104.0, 89.0), 1.0);
+    let x = clamp(x, -105.0, 89.0);
+    let (shifted, r) = reduce_exp(x, 1.0);
     // Horner's rule would save a product, but misses last bits of TensorFlow's that its clients' tests compare.
     let fraction = exp_tail(r, 1.0).mul_add(r * r, r) + V::splat(1.0);
-    // Two factors reach the subnormals and infinity, which one cannot.
-    let half = (n * V::splat(0.5)).round();
-    fraction * power_of_two(half) * power_of_two(n - half)
+    // Two powers of two reach the subnormals and infinity, which one cannot. They are so divided that the second is 0
+    // at the lower bound, as a product that underflows is slow, and a masked softmax is full of them.
+    let part = x.mul_add(V::splat(24.0 / 105.0), V::splat(SHIFT));
+    fraction * part.to_exponent() * (shifted - part + V::splat(SHIFT)).to_exponent()
 }
 
 #[inline(always)]
 pub(crate) fn sigmoid<V: Lanewise>(x: V) -> V {
-    let (_, power, r) = split_exp(clamp(x, -89.0, 87.0), -1.0);
+    let (shifted, r) = reduce_exp(clamp(x, -89.0, 87.0), -1.0);
     let fraction = exp_tail(r, -1.0).mul_add(r, V::splat(-1.0)).mul_add(r, V::splat(1.0));
-    V::splat(1.0) / fraction.mul_add(power, V::splat(1.0))
+    V::splat(1.0) / fraction.mul_add(shifted.to_exponent(), V::splat(1.0))
 }
 
 /// `x = m 2^e` with `m` near 1, and `ln m = 2 atanh((m - 1) / (m + 1))`.
