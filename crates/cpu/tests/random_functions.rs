@@ -1,5 +1,6 @@
 //! Plans against op-by-op evaluation, on seeded random functions, at sizes other than those they were traced at.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use thalweg_cpu::{Backend, Passes, Plan};
@@ -105,4 +106,46 @@ fn plans_agree_with_evaluation() {
         }
     }
     assert!(runs > seeds * 19 / 10, "only {runs} runs met their guards");
+}
+
+#[test]
+fn strided_layers_of_fixed_sizes_agree_with_evaluation() {
+    let (machine, mut thinned) = (Arc::new(Machine::new(1)), 0);
+    for seed in 0..400 {
+        let (mut random, builder) = (Random(fastrand::Rng::with_seed(seed)), Builder::tracing(machine.clone()));
+        let shape = [2, random.0.usize(1..24), random.0.usize(1..24), 3];
+        let input = random.tensor(&shape);
+        let mut vals = vec![builder.param(&input, false, |_| false)];
+        for _ in 0..random.0.usize(2..9) {
+            let x = vals[vals.len() - 1];
+            let y = random.0.choice(vals.iter().copied().filter(|y| y.ty() == x.ty()).collect::<Vec<_>>()).unwrap();
+            let (taps, before) = [(1, 0), (1, 0), (1, 0), (1, 1), (3, 1)][random.0.usize(..5)];
+            let axes = [1, 2].map(|axis| {
+                let stride = [1, 1, 2, 3][random.0.usize(..4)];
+                let output = (x.dim(axis) + 2 * before - taps) / stride + 1;
+                WindowAxis { taps: taps.into(), stride, dilation: 1, before: before.into(), output }
+            });
+            vals.push(match random.0.usize(..6) {
+                0 => (x + y).tanh(),
+                1 => x * y.mean(&[random.0.usize(..4)]),
+                2 => x.pool(Reduction::Sum, &axes),
+                _ => x.conv(random.weight(&builder, &[taps, taps, 3, 3]), &axes, 1),
+            });
+        }
+        let function = builder.finish(&vals[vals.len() - 1..]).unwrap().function;
+        let expected = eval::run(&machine, &function, &[&input], &[]).unwrap();
+        let [with, without] = [true, false].map(|subsample| {
+            let (backend, flops) =
+                (Backend::with_passes(machine.clone(), Passes { subsample, ..Passes::ALL }), Cell::new(0));
+            let plan = Plan::compile(&backend, function.clone()).unwrap();
+            let got =
+                plan.run(&backend, &[&input], &[], Some(&|timing| flops.update(|sum| sum + timing.flops))).unwrap();
+            let mut pairs = got[0].values::<f32>().unwrap().iter().zip(expected[0].values::<f32>().unwrap());
+            let is_close = pairs.all(|(a, b)| (a - b).abs() <= 1e-4 * b.abs().max(10.0));
+            assert!(got[0].shape() == expected[0].shape() && is_close, "seed {seed}:\n{function}");
+            flops.get()
+        });
+        thinned += usize::from(with < without);
+    }
+    assert!(thinned > 100, "only {thinned} functions did less work");
 }

@@ -13,6 +13,7 @@ mod rewrite;
 mod schedule;
 mod simplify;
 mod stage;
+mod subsample;
 #[cfg(test)]
 mod testing;
 mod weights;
@@ -30,6 +31,7 @@ use thalweg_tensor::Result;
 pub struct Passes {
     pub simplify: bool,
     pub fold_into_weights: bool,
+    pub subsample: bool,
     pub stage: bool,
     pub epilogues: bool,
     pub fuse: bool,
@@ -50,6 +52,7 @@ impl Passes {
     pub const ALL: Passes = Passes {
         simplify: true,
         fold_into_weights: true,
+        subsample: true,
         stage: true,
         epilogues: true,
         fuse: true,
@@ -64,6 +67,7 @@ impl Passes {
         vec![
             Passes { simplify: false, ..all },
             Passes { fold_into_weights: false, ..all },
+            Passes { subsample: false, ..all },
             Passes { stage: false, ..all },
             Passes { epilogues: false, ..all },
             Passes { fuse: false, ..all },
@@ -82,6 +86,10 @@ pub fn optimise(machine: &Arc<Machine>, mut function: Function, passes: Passes) 
             function = rewrite::rewrite(machine, &function, rules)?;
             debug_assert_eq!(function.verify(), Ok(()));
         }
+    }
+    if passes.subsample {
+        function = subsample::subsample(machine, function)?;
+        debug_assert_eq!(function.verify(), Ok(()));
     }
     let prepared = stage::stage(&function, passes.stage);
     Ok(fuse::schedule(function, prepared, passes))

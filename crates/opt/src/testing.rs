@@ -4,16 +4,21 @@ use std::sync::Arc;
 
 use expect_test::Expect;
 use thalweg_ir::{Function, Machine, Prim, eval};
-use thalweg_tensor::Tensor;
+use thalweg_tensor::{Result, Tensor};
 
 use crate::rewrite::{Rule, rewrite};
 use crate::{Passes, optimise};
 
-/// Rewrites and verifies, evaluates both versions at several sizes, and then compares the text.
 #[track_caller]
 pub(crate) fn check(rules: &[&[Rule]], text: &str, expected: Expect) {
+    check_pass(|machine, function| rewrite(machine, &function, rules), text, expected);
+}
+
+/// Runs a pass and verifies, evaluates both versions at several sizes, and then compares the text.
+#[track_caller]
+pub(crate) fn check_pass(pass: impl Fn(&Arc<Machine>, Function) -> Result<Function>, text: &str, expected: Expect) {
     let (machine, before) = (Arc::new(Machine::new(1)), Function::parse(text).unwrap());
-    let after = rewrite(&machine, &before, rules).unwrap();
+    let after = pass(&machine, before.clone()).unwrap();
     after.verify().unwrap();
     for symbols in [[2, 3], [7, 5]] {
         let params = before.insts.iter().filter(|inst| matches!(inst.prim, Prim::Param { .. }));
