@@ -35,6 +35,7 @@ use std::sync::LazyLock;
 pub use array::truth::is_true;
 pub use call::{Cache, Call, Resources};
 pub use list::rows::{items_as_rows, rows_as_items};
+pub use list::{item_of, set_item_of};
 pub use node::{Node, Outputs};
 use rustc_hash::FxHashMap;
 pub use state::{Variable, listen};

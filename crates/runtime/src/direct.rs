@@ -10,7 +10,8 @@ use thalweg_tensor::Tensor;
 use crate::executor::Context;
 use crate::program::{Action, Operand, Program};
 
-/// Remembered values are shared, so an assignment must copy them. Large ones would not repay that.
+/// Remembered values are shared, so an assignment must copy them. Large ones repay that only if no assignment
+/// came between the last two runs.
 const MAX_REMEMBERED_BYTES: usize = 4 << 20;
 
 pub(crate) struct Direct {
@@ -18,7 +19,7 @@ pub(crate) struct Direct {
     sources: Vec<Source>,
     /// Which of the cluster's results each fetch is.
     fetches: Vec<usize>,
-    /// What the reads gave, with [`Variable::writes`] from before they did. Nothing, if that was too large.
+    /// [`Variable::writes`] from before the last reads, and what they gave, if that was worth keeping.
     values: RwLock<Option<(u64, Vec<Tensor>)>>,
 }
 
@@ -52,14 +53,13 @@ impl Direct {
     pub(crate) fn run(&self, context: Context<'_>, program: &Program, feeds: &[Tensor]) -> Option<Vec<Tensor>> {
         let Action::Cluster(cluster) = &program.steps.last()?.action else { return None };
         let (writes, remembered) = (Variable::writes(), self.values.try_read()?);
-        let Some((_, values)) = remembered.as_ref().filter(|(seen, _)| *seen == writes) else {
+        let current = remembered.as_ref().filter(|(seen, _)| *seen == writes).map(|(_, values)| values);
+        let Some(values) = current.filter(|values| values.len() + 1 == program.steps.len()) else {
+            let is_settled = current.is_some();
             drop(remembered);
-            self.remember(context, program, writes);
+            self.remember(context, program, writes, is_settled);
             return None;
         };
-        if values.len() + 1 != program.steps.len() {
-            return None;
-        }
         let results = cluster.results_of_one_plan(context, |local| match self.sources[local] {
             Source::Feed(position) => feeds.get(position),
             Source::Read(step) => values.get(step),
@@ -69,10 +69,10 @@ impl Direct {
     }
 
     #[cold]
-    fn remember(&self, context: Context<'_>, program: &Program, writes: u64) {
+    fn remember(&self, context: Context<'_>, program: &Program, writes: u64, is_settled: bool) {
         let read = |action: &Action| if let Action::Read(read) = action { context.read(read).ok() } else { None };
         let mut values: Vec<_> = program.steps.iter().map_while(|step| read(&step.action)).collect();
-        if values.iter().map(|value| value.bytes().len()).sum::<usize>() > MAX_REMEMBERED_BYTES {
+        if !is_settled && values.iter().map(|value| value.bytes().len()).sum::<usize>() > MAX_REMEMBERED_BYTES {
             values.clear();
         }
         if let Some(mut remembered) = self.values.try_write() {

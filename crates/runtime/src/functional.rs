@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use thalweg_graph::{FunctionRef, Library, Operation};
+use thalweg_graph::{FunctionRef, Library, Operation, flatten_function};
 use thalweg_ops::is_true;
 use thalweg_tensor::{DType, Result, Tensor, bail, require};
 
 use crate::executor::Context;
 use crate::hoist::Hoisted;
 use crate::program::{Program, Volatility};
+use crate::scan::Scan;
 use crate::trips::Trips;
 
 /// Each level takes a few frames of the machine's stack.
@@ -31,6 +32,7 @@ pub(crate) struct While {
     condition: Callee,
     body: Callee,
     hoisted: OnceLock<Option<Hoisted>>,
+    scan: OnceLock<Option<Scan>>,
     trips: OnceLock<Option<Trips>>,
 }
 
@@ -76,6 +78,7 @@ impl Functional {
                 },
                 body: Callee { is_loop_body: true, ..callee(operation.attr("body")?, &inputs) },
                 hoisted: OnceLock::new(),
+                scan: OnceLock::new(),
                 trips: OnceLock::new(),
             }),
             "For" => Functional::For(callee(operation.attr("body")?, &vec![Volatility::Varying; 1 + results.len()])),
@@ -114,33 +117,38 @@ impl Functional {
 
 impl While {
     fn run(&self, context: Context<'_>, mut inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        let While { condition, body, hoisted, trips } = self;
-        let (mut shortcut, mut certain) = (None, 0);
+        let While { condition, body, trips, .. } = self;
+        let mut shortcut = None;
         loop {
-            if certain <= 0 {
-                let verdict = condition.call(context, inputs.iter().cloned())?;
-                require!(verdict.len() == 1, "the condition must have one result, not {}", verdict.len());
-                if !is_true(&verdict[0])? {
-                    return Ok(inputs);
-                }
-                let trips = trips.get_or_init(|| Trips::new(&body.library, &condition.function, &body.function));
-                certain =
-                    trips.as_ref().filter(|_| context.compiles).and_then(|trips| trips.left(&inputs)).unwrap_or(1);
+            let verdict = condition.call(context, inputs.iter().cloned())?;
+            require!(verdict.len() == 1, "the condition must have one result, not {}", verdict.len());
+            if !is_true(&verdict[0])? {
+                return Ok(inputs);
             }
-            certain -= 1;
-            let prepare = || {
-                let find = || Hoisted::new(&body.library, &body.function, &body.args).ok()?;
-                let hoisted = context.compiles.then(|| hoisted.get_or_init(find).as_ref())??;
-                Some((&hoisted.body, hoisted.prepare(context, &inputs)?))
-            };
-            inputs = match shortcut.get_or_insert_with(prepare) {
-                Some((program, further)) => {
-                    inputs.extend_from_slice(further);
-                    body.checked(program.run(context, inputs.into_iter())?)?
-                }
-                None => body.call(context, inputs.into_iter())?,
-            };
+            let trips = trips.get_or_init(|| Trips::new(&body.library, &condition.function, &body.function));
+            let mut certain = trips.as_ref().filter(|_| context.compiles).and_then(|it| it.left(&inputs)).unwrap_or(1);
+            if let Some((scan, further)) = shortcut.get_or_insert_with(|| self.shortcut(context, &inputs)) {
+                certain -= scan.run(context, &mut inputs, further, certain)?;
+                inputs = body.checked(inputs)?;
+            }
+            for _ in 0..certain {
+                inputs = body.call(context, inputs.into_iter())?;
+            }
         }
+    }
+
+    /// A quicker form of the body for these inputs, with its further arguments.
+    fn shortcut(&self, context: Context<'_>, inputs: &[Tensor]) -> Option<(&Scan, Vec<Tensor>)> {
+        let Callee { library, function, args, .. } = context.compiles.then_some(&self.body)?;
+        let hoisted = self.hoisted.get_or_init(|| Hoisted::new(library, function, args).ok()?).as_ref();
+        hoisted.and_then(|hoisted| Some((&hoisted.body, hoisted.prepare(context, inputs)?))).or_else(|| {
+            let find = || {
+                let body = flatten_function(library, function).ok().filter(|body| body.fetches.len() == args.len())?;
+                let args = Volatility::in_loop(&body, args);
+                Scan::new(body, library, &args)
+            };
+            Some((self.scan.get_or_init(find).as_ref()?, Vec::new()))
+        })
     }
 }
 

@@ -12,6 +12,7 @@ use thalweg_tensor::{DType, Result, Tensor};
 
 use crate::executor::Context;
 use crate::program::{Program, Volatility};
+use crate::scan::{Scan, feed};
 
 /// An item with more rows repays reading the weights by itself.
 const MAX_ITEM_ROWS: usize = 24;
@@ -24,7 +25,7 @@ pub(crate) struct Hoisted {
     /// The argument behind each stacked result.
     lists: Vec<usize>,
     /// It takes what the prelude gives after the loop's own arguments.
-    pub(crate) body: Program,
+    pub(crate) body: Scan,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +51,7 @@ impl Hoisted {
             .collect();
         let reads = (0..kinds.len()).filter(|&id| kinds[id] == Kind::Invariant && body.nodes[id].is("ReadVariableOp"));
         let (reads, own): (Vec<_>, _) = (reads.collect(), args.len());
-        if products.is_empty() {
+        if products.is_empty() || body.fetches.len() != own {
             return Ok(None);
         }
 
@@ -77,7 +78,7 @@ impl Hoisted {
         args.extend(products.iter().map(|_| Volatility::Varying));
         let prelude = Program::new(&prelude.pruned_and_sorted()?, library, &args)?;
         args.extend(reads.iter().map(|_| Volatility::Weight));
-        Ok(Some(Hoisted { prelude, lists, body: Program::new(&body.pruned_and_sorted()?, library, &args)? }))
+        Ok(Scan::new(body.pruned_and_sorted()?, library, &args).map(|body| Hoisted { prelude, lists, body }))
     }
 
     /// The body's further arguments, if these lists suit. On any error the plain body runs, and reports it if it is real.
@@ -91,11 +92,6 @@ impl Hoisted {
         }
         Some(results)
     }
-}
-
-fn feed(position: usize, dtype: DType) -> FlatNode {
-    let role = Role::Feed { position, name: "a value from before the loop".into(), declared: Default::default() };
-    FlatNode { role, inputs: Default::default(), controls: Default::default(), dtypes: [dtype].into_iter().collect() }
 }
 
 fn kinds(body: &FlatGraph) -> Vec<Kind> {

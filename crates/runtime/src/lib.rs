@@ -15,6 +15,7 @@ mod partial;
 mod partition;
 mod profile;
 mod program;
+mod scan;
 mod segment;
 mod session;
 mod trips;

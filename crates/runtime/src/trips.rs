@@ -47,7 +47,8 @@ impl Trips {
     }
 }
 
-fn counts(body: &FlatGraph, position: usize) -> bool {
+/// Whether the body raises an argument by one.
+pub(crate) fn counts(body: &FlatGraph, position: usize) -> bool {
     body.fetches.get(position).map(|&next| &body.nodes[body.source(next).node]).is_some_and(|sum| {
         (sum.is("AddV2") || sum.is("Add"))
             && body.feed_position(sum.inputs[0]) == Some(position)
@@ -55,11 +56,11 @@ fn counts(body: &FlatGraph, position: usize) -> bool {
     })
 }
 
-fn constant(graph: &FlatGraph, edge: Edge) -> Option<i64> {
+pub(crate) fn constant(graph: &FlatGraph, edge: Edge) -> Option<i64> {
     let node = Some(&graph.nodes[graph.source(edge).node]).filter(|node| node.is("Const"))?;
     integer(&node.operation()?.attr("value").ok()?)
 }
 
-fn integer(tensor: &Tensor) -> Option<i64> {
+pub(crate) fn integer(tensor: &Tensor) -> Option<i64> {
     (tensor.rank() == 0 && matches!(tensor.dtype(), DType::I32 | DType::I64)).then(|| tensor.int().ok())?
 }

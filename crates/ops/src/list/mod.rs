@@ -9,6 +9,7 @@ mod tensor_array;
 mod tensor_list;
 pub(crate) mod variant;
 
+pub use tensor_list::{item_of, set_item_of};
 pub(crate) use tensor_list::{length, partial_shape};
 
 pub(crate) const TABLES: &[&[crate::Op]] =

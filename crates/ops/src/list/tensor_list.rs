@@ -1,6 +1,6 @@
 //! TensorFlow 2's lists. A list is a value, which is edited in place when nothing else holds it.
 
-use thalweg_graph::PartialShape;
+use thalweg_graph::{Operation, PartialShape};
 use thalweg_tensor::Shape;
 
 use crate::array::runs;
@@ -170,16 +170,27 @@ fn get_item(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     }])
 }
 
+/// What `TensorListGetItem` gives, if that is an item that has been set.
+pub fn item_of(handle: &Tensor, index: i64, dtype: DType) -> Option<&Tensor> {
+    list_in(handle).ok().filter(|list| list.dtype == dtype)?.items.get(usize::try_from(index).ok()?)?.as_ref()
+}
+
 fn set_item(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [mut handle, index, item] = call.take_inputs()?;
-    let (list, index) = (list_to_edit(&mut handle)?, index.int()?);
+    set_item_of(call.operation, &mut handle, index.int()?, item)?;
+    Ok([handle].into())
+}
+
+/// Does what this `TensorListSetItem` does.
+pub fn set_item_of(operation: &Operation, handle: &mut Tensor, index: i64, item: Tensor) -> Result<()> {
+    let list = list_to_edit(handle)?;
     list.check_item(&item)?;
-    if index >= list.items.len() as i64 && call.attr("resize_if_index_out_of_bounds")? {
+    if index >= list.items.len() as i64 && operation.attr("resize_if_index_out_of_bounds")? {
         list.resize(index as usize + 1)?;
     }
     let at = list.position(index)?;
     list.items[at] = Some(item);
-    Ok([handle].into())
+    Ok(())
 }
 
 fn push_back(call: &mut Call<'_>) -> Result<Vec<Tensor>> {

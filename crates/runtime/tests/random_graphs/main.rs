@@ -1,6 +1,7 @@
 //! Seeded random graphs with control flow, each at several sizes: compiled with every pass, with one pass off and on
 //! several threads, against evaluation. `THALWEG_GRAPHS` says how many, and `THALWEG_FIRST_GRAPH` from which seed.
 
+mod control;
 mod generate;
 mod scope;
 
