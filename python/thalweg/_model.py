@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,8 +8,10 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, overload
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from thalweg import _native, _values
+from thalweg._computing import Arithmetic, Operand, Value, Variable, conformed, dtype_name, native_value, variable_of
 from thalweg._values import Array
 from thalweg.errors import InvalidArgumentError
 
@@ -57,6 +60,16 @@ class Source:
         return _parcel.unpack, (_parcel.pack(self.path, self.options),)
 
 
+class Traced(Source):
+    """The source of a model that no file holds."""
+
+    def __init__(self, native: _native.Model) -> None:
+        self.path, self.native = Path("<traced>"), native
+
+    def __reduce__(self) -> tuple[Callable[..., Source], tuple[object, ...]]:
+        raise TypeError("a traced model cannot be pickled: save it, and load that")
+
+
 class Signature:
     """One way to call a model. ``inputs`` and ``outputs`` give a :class:`TensorSpec` by key."""
 
@@ -67,15 +80,29 @@ class Signature:
         self._gives_parts = any("." in key for key in self.outputs)
 
     def __call__(self, value: object = None, /, **inputs: object) -> dict[str, Any]:
-        """Runs it on inputs by key, and gives arrays by key. The only input needs no key."""
+        """Runs it on inputs by key, and gives arrays by key. The only input needs no key.
+
+        Under a tape, in a traced function, or if an input is a value, it gives values.
+        """
         if value is not None:
             inputs = self._named(value) | inputs
         for given in inputs.values():
             if type(given) is not np.ndarray:
                 inputs = _values.split(inputs, self.inputs)
+                if any(isinstance(part, Arithmetic) for part in inputs.values()):
+                    return self._on_values(inputs)
                 break
+        if _native.is_observed():
+            return self._on_values(inputs)
         outputs = self._call(self.key, inputs)
         return _values.join(outputs) if self._gives_parts else outputs
+
+    def _on_values(self, inputs: dict[str, object]) -> dict[str, Any]:
+        def value(key: str, given: object) -> _native.Value:
+            return conformed(given, self.inputs[key].dtype) if key in self.inputs else native_value(given)
+
+        outputs = self._source.native.apply(self.key, [(key, value(key, given)) for key, given in inputs.items()])
+        return {key: Value(output) for key, output in outputs}
 
     def _named(self, value: object) -> dict[str, object]:
         if isinstance(value, Mapping):
@@ -130,6 +157,23 @@ class Model:
         arrays = self._native.run(list(feeds.items()), [fetches] if isinstance(fetches, str) else fetches, targets)
         return arrays[0] if isinstance(fetches, str) else arrays
 
+    @functools.cached_property
+    def variables(self) -> Mapping[str, Variable]:
+        """The variables by name. Assigning to one changes what the model computes and what it saves."""
+        return MappingProxyType({found.name: found for found in map(variable_of, self._native.variables())})
+
+    @property
+    def trainable_variables(self) -> list[Variable]:
+        """The weights, without counters and moving averages."""
+        return [variable for variable in self.variables.values() if variable.trainable]
+
+    def save(self, folder: PathLike) -> None:
+        """Writes a SavedModel that has the variables as they are now, and all else that the original held.
+
+        A model that is in the folder is replaced in one step: whatever happens, the old or the new one is there, whole.
+        """
+        self._native.save(Path(folder))
+
     def spec(self, name: str) -> TensorSpec:
         """The dtype of any tensor of the graph, and its shape if it is a placeholder."""
         return _spec(self._native.spec(name))
@@ -163,11 +207,40 @@ def load(
         deadline: The seconds that loading, or any one run, may take.
         memory_cap: The bytes that the tensors of any one run may need at once.
     """
-
-    def folders(given: PathLike | Iterable[PathLike]) -> list[Path]:
-        return [Path(folder).absolute() for folder in ([given] if isinstance(given, str | os.PathLike) else given)]
-
     tag_list = None if tags is None else list(filter(None, tags.split(",")) if isinstance(tags, str) else tags)
     prefix = None if checkpoint is None else Path(checkpoint).absolute()
-    options = Options(threads, tag_list, prefix, folders(allow_read), folders(allow_write), deadline, memory_cap)
+    options = Options(threads, tag_list, prefix, _folders(allow_read), _folders(allow_write), deadline, memory_cap)
     return Model(Source(Path(path).absolute(), options))
+
+
+def _folders(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(folder).absolute() for folder in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def trace(body: Callable[..., Mapping[str, Operand]], /, **inputs: tuple[DTypeLike, Sequence[int | None]]) -> Model:
+    """A model whose signature ``serving_default`` does what ``body`` does, and that shares the variables it reads.
+
+    Each input is a dtype and a shape, with None for an open size. ``body`` takes them by key, and gives a dict.
+    """
+
+    def named(values: list[_native.Value]) -> list[tuple[str, _native.Value]]:
+        outputs = body(**dict(zip(inputs, map(Value, values), strict=True)))
+        if not isinstance(outputs, Mapping):
+            raise TypeError(f"a model gives a dict of outputs, not {type(outputs).__name__}")
+        return [(key, native_value(output)) for key, output in outputs.items()]
+
+    specs = [(key, dtype_name(dtype), list(shape)) for key, (dtype, shape) in inputs.items()]
+    return Model(Traced(_native.Model.trace(specs, named)))
+
+
+def configure(
+    *,
+    threads: int | None = None,
+    allow_read: PathLike | Iterable[PathLike] = (),
+    allow_write: PathLike | Iterable[PathLike] = (),
+    deadline: float | None = None,
+    memory_cap: int | None = None,
+) -> None:
+    """Sets the options, as :func:`load` has them, that ops on values and functions traced from now on run with."""
+    options = threads, None, None, _folders(allow_read), _folders(allow_write), deadline, memory_cap
+    _native.configure(_native.Options(*options))

@@ -57,6 +57,11 @@ pub(crate) unsafe fn slice<'a, T>(start: *const T, len: usize) -> &'a [T] {
 pub struct Out<'a, T>(*mut T, PhantomData<&'a mut T>);
 
 impl<T> Out<'_, T> {
+    /// The values that are there are overwritten without being dropped.
+    pub(crate) fn of(room: &mut [T]) -> Out<'_, T> {
+        Out(room.as_mut_ptr(), PhantomData)
+    }
+
     pub(crate) fn set(&mut self, value: T) {
         self.fill(1, [value]);
     }

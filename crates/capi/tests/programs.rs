@@ -52,6 +52,8 @@ programs! {
     sessions(in_repository("examples/spirals").to_str().unwrap());
     functions();
     eager();
+    gradients();
+    unified();
     kernels();
     custom_device();
     random_calls("0", "20");

@@ -55,26 +55,33 @@ pub(crate) enum Side {
 
 impl<'a> Binding<'a> {
     pub(crate) fn new(model: &'a Model, selection: &'a Selection, wiring: &Wiring) -> Result<Binding<'a>> {
+        Binding::empty(model, selection)?.wired(wiring)
+    }
+
+    pub(crate) fn empty(model: &'a Model, selection: &'a Selection) -> Result<Binding<'a>> {
         let signature = match model.signature(selection.signature.as_deref()) {
             Err(error) if selection.signature.is_some() => return Err(error),
             Err(error) => Err(error.note("try", "--signature, with one of those")),
             found => found,
         };
-        let mut binding = Binding { model, selection, signature, feeds: Vec::new(), fetches: Vec::new(), rows: None };
+        Ok(Binding { model, selection, signature, feeds: Vec::new(), fetches: Vec::new(), rows: None })
+    }
+
+    pub(crate) fn wired(mut self, wiring: &Wiring) -> Result<Binding<'a>> {
         for name in &wiring.outputs {
-            if binding.fetches.iter().all(|(asked, _)| asked != name) {
-                binding.fetches.push((name.clone(), binding.resolve(name, Side::Output)?));
+            if self.fetches.iter().all(|(asked, _)| asked != name) {
+                self.fetches.push((name.clone(), self.resolve(name, Side::Output)?));
             }
         }
-        if binding.fetches.is_empty() {
-            let signature = binding.signature.clone()?;
-            binding.fetches.extend(signature.outputs().iter().map(|output| (output.key().into(), output.clone())));
-            if binding.fetches.is_empty() {
+        if self.fetches.is_empty() {
+            let signature = self.signature.clone()?;
+            self.fetches.extend(signature.outputs().iter().map(|output| (output.key().into(), output.clone())));
+            if self.fetches.is_empty() {
                 return Err(invalid(format!("{signature} has no clear outputs")).note("try", "--output, with a node"));
             }
         }
-        wiring.inputs.iter().try_for_each(|argument| binding.read_input(argument, wiring.pixels))?;
-        Ok(binding)
+        wiring.inputs.iter().try_for_each(|argument| self.read_input(argument, wiring.pixels))?;
+        Ok(self)
     }
 
     /// A tensor for each of the fetches.

@@ -6,6 +6,7 @@ mod bench;
 mod binding;
 mod convert;
 mod cut;
+mod grad;
 mod image;
 mod inspect;
 mod json;
@@ -51,6 +52,8 @@ enum Command {
     Inspect(inspect::Inspect),
     /// Run a model once, or on each row of a file
     Run(run::Run),
+    /// Give the gradient of an output by inputs or variables, or save a model that does
+    Grad(grad::Grad),
     /// Measure a model's start-up time, latency and memory
     Bench(bench::Bench),
     /// Write a model in another format
@@ -139,6 +142,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match cli.command {
         Command::Inspect(command) => command.execute(options, &mut out),
         Command::Run(command) => command.execute(options, &mut out),
+        Command::Grad(command) => command.execute(options, &mut out),
         Command::Bench(command) => command.execute(options, &mut out),
         Command::Convert(command) => command.execute(options),
         Command::Verify(_) | Command::Score(_) => {

@@ -3,7 +3,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use thalweg::{Error, Model, Options, Tensor, numpy};
+use thalweg::{Error, Model, Options, Tensor, TensorSpec, numpy};
 use thalweg_formats::access::write_atomically;
 
 use crate::binding::{Binding, Rows, Wiring};
@@ -17,7 +17,7 @@ const MAX_SUMMARY_LENGTH: usize = 400;
 #[derive(Args)]
 pub(crate) struct Run {
     #[command(flatten)]
-    selection: Selection,
+    pub(crate) selection: Selection,
     #[command(flatten)]
     wiring: Wiring,
     /// Write the outputs to a file: .npz or .json by key, or .jsonl or .csv by row
@@ -37,7 +37,19 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn execute(&self, options: Options, out: &mut impl Write) -> Result<(), Failure> {
         let model = Model::load_with(&self.selection.model, &self.selection.options(options))?;
-        let binding = Binding::new(&model, &self.selection, &self.wiring)?;
+        self.execute_on(&model, Vec::new(), out)
+    }
+
+    /// `fetches` come before the outputs that were asked for, and take the place of the signature's.
+    pub(crate) fn execute_on(
+        &self,
+        model: &Model,
+        fetches: Vec<(String, TensorSpec)>,
+        out: &mut impl Write,
+    ) -> Result<(), Failure> {
+        let mut binding = Binding::empty(model, &self.selection)?;
+        binding.fetches = fetches;
+        let binding = binding.wired(&self.wiring)?;
         match &binding.rows {
             Some(rows) => self.stream(&binding, rows, out),
             None => self.report(&binding, &binding.run()?, out),

@@ -50,11 +50,13 @@ impl Trace {
             _ => self.last_write.as_slice(),
         };
         let controls = awaited.iter().map(|&node| format!("^{}", self.graph.node(node).name));
-        let node = NodeDef {
+        let mut node = NodeDef {
             name: self.free_name(&operation.name(), operation.op()),
             input: inputs.iter().map(|&port| self.graph.name_of(port)).chain(controls).collect(),
             ..operation.completed_node()
         };
+        // Colocation names nodes of the graph that it came from.
+        node.attr.retain(|attr| attr.key != "_class");
         let id = self.graph.push(&Operation::detached(node, self.graph.library())?)?;
         if is_write {
             self.last_write = Some(id);

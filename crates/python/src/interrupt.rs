@@ -28,6 +28,12 @@ pub(crate) fn is_raised() -> bool {
     raised.map(|exception| RAISED.set(Some(exception))).is_some()
 }
 
+/// An error that stands for this exception until it is back in Python.
+pub(crate) fn deferred(exception: PyErr) -> thalweg::Error {
+    RAISED.set(Some(exception));
+    thalweg::Error::new(thalweg::Code::Aborted, "a Python function raised an exception")
+}
+
 pub(crate) fn take_raised() -> Option<PyErr> {
     RAISED.take()
 }

@@ -1,8 +1,10 @@
-//! `thalweg._native`: loading and running. All that is not on the path of a call is written in Python.
+//! `thalweg._native`: loading, running and training. All that is not on the path of a call is written in Python.
 
 mod arrays;
 mod interrupt;
 mod model;
+mod training;
+mod values;
 
 use pyo3::prelude::*;
 
@@ -14,6 +16,10 @@ mod native {
 
     #[pymodule_export]
     use crate::model::{Model, Options};
+    #[pymodule_export]
+    use crate::training::{Optimizer, Tape, Traces, cond, custom_gradient, while_loop};
+    #[pymodule_export]
+    use crate::values::{Numbers, Value, Variable, call_op, configure, describe_op, is_observed, value_of};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -24,7 +30,7 @@ mod native {
     }
 }
 
-/// The exception of `thalweg.errors` for this status, or the one that a signal's handler raised to end the run.
+/// The exception of `thalweg.errors` for this status, or the one that a signal's handler or a callback raised.
 fn exception(py: Python<'_>, error: thalweg::Error) -> PyErr {
     interrupt::take_raised().unwrap_or_else(|| {
         let arguments = (error.code() as i32, error.to_string(), Vec::from_iter(error.nodes()));

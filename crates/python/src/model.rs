@@ -10,13 +10,15 @@ use pyo3::types::PyDict;
 use thalweg::TensorSpec;
 
 use crate::arrays::{to_array, to_tensor};
+use crate::training::call_back;
+use crate::values::{Value, Variable, compute, dtype_named};
 use crate::{exception, interrupt};
 
 /// Key, tensor name, dtype, shape, and whether it is optional.
 type Spec = (String, String, &'static str, Option<Vec<Option<usize>>>, bool);
 
 #[pyclass(frozen, module = "thalweg._native")]
-pub(crate) struct Options(thalweg::Options);
+pub(crate) struct Options(pub(crate) thalweg::Options);
 
 #[pymethods]
 impl Options {
@@ -64,6 +66,34 @@ impl Model {
         thalweg::log_if_asked();
         let model = interrupt::detached(py, || thalweg::Model::load_with(path, &options.0));
         Ok(Model { model: ManuallyDrop::new(model.map_err(|error| exception(py, error))?), process: process::id() })
+    }
+
+    /// Each input is a key, a dtype and a shape. `body` gives a list of keys with values.
+    #[staticmethod]
+    fn trace(py: Python<'_>, inputs: Vec<(String, String, Vec<Option<usize>>)>, body: Py<PyAny>) -> PyResult<Model> {
+        let inputs = inputs.iter().map(|(key, dtype, shape)| Ok((&**key, dtype_named(dtype)?, &shape[..])));
+        let inputs = inputs.collect::<PyResult<Vec<_>>>()?;
+        let named = |values: &[thalweg::Value]| {
+            Ok(call_back::<Vec<(String, Value)>>(&body, values)?.into_iter().map(|(key, value)| (key, value.0)))
+        };
+        Ok(Model {
+            model: ManuallyDrop::new(compute(py, || thalweg::Model::trace(&inputs, named))?),
+            process: process::id(),
+        })
+    }
+
+    fn variables(&self) -> Vec<Variable> {
+        self.model.variables().iter().cloned().map(Variable).collect()
+    }
+
+    fn apply(&self, py: Python<'_>, key: &str, inputs: Vec<(String, Value)>) -> PyResult<Vec<(String, Value)>> {
+        let outputs =
+            compute(py, || self.model.apply(Some(key), inputs.iter().map(|(key, value)| (&**key, &value.0))))?;
+        Ok(outputs.iter().map(|(key, value)| (key.into(), Value(value.clone()))).collect())
+    }
+
+    fn save(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
+        interrupt::detached(py, || self.model.save(folder)).map_err(|error| exception(py, error))
     }
 
     fn signatures(&self) -> Vec<(&str, Vec<Spec>, Vec<Spec>)> {

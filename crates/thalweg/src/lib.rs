@@ -15,6 +15,8 @@
 //! - Its [`Session`] feeds and fetches any tensor of the graph.
 //! - A [`Description`] says what a model holds without running any of it.
 //! - An [`Export`] compiles it ahead of time.
+//! - [`ops`] compute on [`Value`]s: op by op, or within a [`Function`] as a compiled graph.
+//! - A [`Tape`] gives their gradients, and an [`Optimizer`] trains [`Variable`]s, a model's too. [`Model::save`] keeps them.
 //! - [`custom`] adds ops of your own.
 //!
 //! Every failure is an [`Error`] that has TensorFlow's status [`Code`]. No function panics.
@@ -28,10 +30,12 @@ mod export;
 mod guess;
 mod model;
 pub mod numpy;
+pub mod ops;
 mod options;
 mod session;
 mod signature;
 mod tensor;
+mod values;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -43,6 +47,9 @@ pub use session::Session;
 pub use signature::{Signature, TensorSpec};
 pub use tensor::{Element, Tensor};
 pub use thalweg_tensor::{Code, DType, Error, Result};
+pub use values::{Function, Operand, Optimizer, Tape, Value, Variable, cond, configure, custom_gradient, while_loop};
+#[doc(hidden)]
+pub use values::{Traces, is_observed};
 
 /// Turns a panic, which is always a fault of Thalweg's, into an error.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -15,7 +15,7 @@ use crate::{DType, Error, Result, Tensor, guess};
 pub(crate) const DEFAULT_KEY: &str = "serving_default";
 const HUB_DEFAULT_KEY: &str = "default";
 /// A message lists no more choices than this.
-const MAX_LISTED: usize = 20;
+pub(crate) const MAX_LISTED: usize = 20;
 
 /// An input or output: its key, its place in the graph, its dtype and what is known of its shape.
 ///

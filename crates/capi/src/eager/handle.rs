@@ -2,15 +2,19 @@ use std::ffi::CStr;
 
 use super::context::Context;
 use super::custom_device::CustomTensor;
+use super::unified::TracedTensor;
 use crate::device::CPU_NAME;
 use crate::ffi::Opaque;
 use crate::prelude::*;
 use crate::tensor::{Deallocator, TF_NewTensor};
 
-/// `TFE_TensorHandle`.
+const TRACED: &str = "a traced tensor has no elements, and only its own function can use it";
+
+/// `TFE_TensorHandle`, and also `TF_AbstractTensor`.
 pub enum Handle {
     Local(Tensor),
     Custom(CustomTensor),
+    Traced(TracedTensor),
 }
 
 impl Handle {
@@ -22,6 +26,7 @@ impl Handle {
         match self {
             Handle::Local(tensor) => tensor.dtype(),
             Handle::Custom(tensor) => tensor.dtype,
+            Handle::Traced(tensor) => tensor.dtype,
         }
     }
 
@@ -29,12 +34,13 @@ impl Handle {
         match self {
             Handle::Local(tensor) => Ok(tensor.shape().iter().map(|&size| size as i64).collect()),
             Handle::Custom(tensor) => tensor.shape().map(Into::into),
+            Handle::Traced(_) => bail!("{TRACED}"),
         }
     }
 
     fn device(&self) -> &CStr {
         match self {
-            Handle::Local(_) => CPU_NAME,
+            Handle::Local(_) | Handle::Traced(_) => CPU_NAME,
             Handle::Custom(tensor) => &tensor.device.name,
         }
     }
@@ -45,8 +51,9 @@ impl Handle {
             Handle::Local(tensor) => Ok(tensor.clone()),
             Handle::Custom(tensor) => match &*tensor.device.copy_out(self, CPU_NAME)? {
                 Handle::Local(tensor) => Ok(tensor.clone()),
-                Handle::Custom(_) => bail!(Internal, "{:?} did not copy its tensor to the CPU", tensor.device.name),
+                _ => bail!(Internal, "{:?} did not copy its tensor to the CPU", tensor.device.name),
             },
+            Handle::Traced(_) => bail!("{TRACED}"),
         }
     }
 }
@@ -174,6 +181,7 @@ pub extern "C" fn TFE_TensorHandleDevicePointer(handle: Option<&Handle>, status:
         Handle::Local(tensor) if tensor.dtype().is_plain() => Ok(tensor.bytes().as_ptr().cast()),
         Handle::Local(tensor) => bail!("a tensor of {} is not plain bytes", tensor.dtype()),
         Handle::Custom(tensor) => Ok(tensor.data.0.cast_const()),
+        Handle::Traced(_) => bail!("{TRACED}"),
     };
     ask(handle, status, pointer).unwrap_or_default()
 }
@@ -183,6 +191,7 @@ pub extern "C" fn TFE_TensorHandleDeviceMemorySize(handle: Option<&Handle>, stat
     let size = |handle: &Handle| match handle {
         Handle::Local(tensor) => Ok(tensor.bytes().len()),
         Handle::Custom(_) => bail!("only a custom device knows the size of its tensors"),
+        Handle::Traced(_) => bail!("{TRACED}"),
     };
     ask(handle, status, size).unwrap_or(0)
 }
@@ -211,6 +220,7 @@ pub extern "C" fn TFE_TensorHandleCopyToDevice(
         (Handle::Custom(tensor), _) => tensor.device.copy_out(handle, &c_string(&device.get())),
         (Handle::Local(_), Some(target)) => target.copy_in(handle),
         (Handle::Local(tensor), None) => Ok(Handle::local(tensor.clone())),
+        (Handle::Traced(_), _) => bail!("{TRACED}"),
     })
 }
 

@@ -4,5 +4,6 @@ mod context;
 mod custom_device;
 mod handle;
 mod op;
+mod unified;
 
 pub(crate) use op::Op;

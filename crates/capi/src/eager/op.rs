@@ -25,7 +25,7 @@ pub struct Op {
 }
 
 impl Op {
-    fn new(context: &'static Context, name: &str) -> Result<Op> {
+    pub(super) fn new(context: &'static Context, name: &str) -> Result<Op> {
         let node = NodeDef { name: name.into(), op: name.into(), ..NodeDef::default() };
         let operation = match op_definition(name) {
             Some(definition) => Operation::of_op(node, definition),
@@ -47,7 +47,7 @@ impl Op {
         FunctionRef { name: self.operation.op().into(), attr: self.operation.node().attr.clone(), ..Default::default() }
     }
 
-    fn add_inputs(&mut self, inputs: &[Option<&Handle>], as_list: bool) -> Result<()> {
+    pub(super) fn add_inputs(&mut self, inputs: &[Option<&Handle>], as_list: bool) -> Result<()> {
         require!(inputs.iter().all(Option::is_some), "an input is null");
         let (node, definition) = self.operation.edit();
         let arg = self.next_arg.and_then(|next| definition.input_arg.get(next));
@@ -71,7 +71,7 @@ impl Op {
         }
         let mut holders = self.inputs.iter().filter_map(|input| match &**input {
             Handle::Custom(tensor) => Some(&tensor.device),
-            Handle::Local(_) => None,
+            Handle::Local(_) | Handle::Traced(_) => None,
         });
         let Some(device) = holders.next() else { return Ok(None) };
         if let Some(other) = holders.find(|other| !Arc::ptr_eq(other, device)) {
@@ -80,11 +80,15 @@ impl Op {
         Ok(device.wants(self)?.then(|| device.clone()))
     }
 
-    fn execute(&self, mut outputs: Out<Option<Counted<Handle>>>, room: c_int) -> Result<c_int> {
+    pub(super) fn output_count(&self) -> Result<usize> {
+        self.operation.output_count().map_err(|error| self.operation.blame(error))
+    }
+
+    pub(super) fn execute(&self, mut outputs: Out<Option<Counted<Handle>>>, room: c_int) -> Result<c_int> {
         if let Some(device) = self.placement()? {
             return device.execute(self, outputs, room);
         }
-        let count = self.operation.output_count().map_err(|error| self.operation.blame(error))?;
+        let count = self.output_count()?;
         require!(
             count <= room.max(0) as usize,
             "{} has {count} outputs, and there is room for {room}",

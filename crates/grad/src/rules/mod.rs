@@ -96,7 +96,11 @@ pub(crate) fn apply<'g>(site: &Site<'g>) -> Result<Gradients<'g>> {
         .optional_attr::<&str>("_gradient_op_type")?
         .filter(|name| !name.starts_with("PartitionedCall") && !control::is_only_better_rounded(site));
     let name = substitute.unwrap_or(site.op());
-    let rule = BY_OP.get(name).ok_or_else(|| error!(NotFound, "no gradient is defined for {name:?}"))?;
+    let rule = BY_OP.get(name).ok_or_else(|| {
+        let error = error!(NotFound, "no gradient is defined for {name:?}");
+        let cause = "Python code gives it, which was not saved, or which reads what this node's function does not";
+        if name.starts_with("CustomGradient") { error.note("cause", cause) } else { error }
+    })?;
     match rule.form {
         Form::General(derive) => derive(site),
         Form::Slope(slope) => by![site.dy() * slope(site.x(), site.y()).conj()],

@@ -1,9 +1,18 @@
+//! A model, and calling it.
+
+mod apply;
+mod extend;
+mod save;
+mod saver;
+mod variables;
+
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::{SmallVec, smallvec};
-use tempfile::TempDir;
+use thalweg_formats::saved_model::SavedModel;
 use thalweg_graph::Request;
 use thalweg_runtime::SharedGraph;
 use thalweg_tensor::{error, require};
@@ -30,12 +39,16 @@ use crate::{Options, Result, Session, Signature, Tensor, TensorSpec, guarded};
 /// });
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
 pub struct Model {
     session: Session,
     signatures: Vec<Signature>,
-    /// A run may read the files that came in an archive.
-    _unpacked: Option<TempDir>,
+    /// All but its graph, which the session has. It keeps the files that came in an archive, as a run may read them.
+    stored: SavedModel,
+    options: Options,
+    /// Whether it has a signature that it was not stored with.
+    is_extended: bool,
+    variables: OnceLock<variables::Variables>,
+    lifted: OnceLock<Result<apply::Lifted>>,
 }
 
 impl Model {
@@ -52,9 +65,14 @@ impl Model {
         guarded(|| {
             let mut stored = options.open(path.as_ref())?;
             let session = thalweg_runtime::Session::start(&mut stored, SharedGraph::default(), &options.runtime)?;
-            let signatures = Signature::all_of(&stored, &session.graph().read());
-            Ok(Model { session: Session(session), signatures, _unpacked: stored.unpacked })
+            Ok(Model::new(session, stored, options.clone()))
         })
+    }
+
+    fn new(session: thalweg_runtime::Session, stored: SavedModel, options: Options) -> Model {
+        let signatures = Signature::all_of(&stored, &session.graph().read());
+        let (variables, lifted) = Default::default();
+        Model { session: Session(session), signatures, stored, options, is_extended: false, variables, lifted }
     }
 
     /// The signatures, sorted by key. A model that has none is given [a guessed one](Signature::is_guessed).
@@ -99,55 +117,91 @@ impl Model {
         signature: &Signature,
         inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
     ) -> Result<Outputs> {
-        let (request, specs) = (signature.request.as_ref().map_err(Clone::clone)?, signature.inputs());
-        let mut feeds: SmallVec<[Option<Tensor>; 4]> = smallvec![None; specs.len()];
-        for (key, tensor) in inputs {
-            let position = signature.input_position(key)?;
-            specs[position].check(&tensor)?;
-            let feed = &mut feeds[signature.feed_positions[position]];
-            let earlier = feed.replace(tensor);
-            require!(earlier.is_none() || earlier == *feed, "the input {key:?} is given two different values");
-        }
-        for (position, (feed, spec)) in feeds.iter_mut().zip(specs).enumerate() {
-            if feed.is_some() || signature.feed_positions[position] != position {
-                continue;
-            }
-            if !spec.is_optional() {
-                return Err(error!("{signature} needs the input {:?}", spec.key()).note("inputs", listing(specs)));
-            }
-            *feed = spec.default_value().cloned();
-        }
-        let fewer = feeds.iter().any(Option::is_none).then(|| {
-            let fed = request.feeds.iter().zip(&feeds).filter(|(_, feed)| feed.is_some());
-            Request { feeds: fed.map(|(&port, _)| port).collect(), ..request.clone() }
-        });
-        let feeds: SmallVec<[Tensor; 4]> = feeds.into_iter().flatten().collect();
-        let tensors = self.session.run_request(fewer.as_ref().unwrap_or(request), feeds.into_iter())?;
+        let (request, feeds) = arranged(signature, inputs)?;
+        let tensors = self.session.run_request(&request, feeds.into_iter())?;
         Ok(Outputs { specs: signature.outputs.clone(), tensors })
     }
 }
 
-/// The results of a call, sorted by key.
-#[derive(Clone)]
-pub struct Outputs {
-    specs: Arc<[TensorSpec]>,
-    tensors: Vec<Tensor>,
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("signatures", &self.signatures).finish_non_exhaustive()
+    }
 }
 
-impl Outputs {
+/// What a signature can be called on.
+trait Feed: Clone {
+    fn check(&self, spec: &TensorSpec) -> Result<()>;
+    fn is_same_as(&self, other: &Self) -> bool;
+    fn of_default(tensor: Tensor) -> Self;
+}
+
+impl Feed for Tensor {
+    fn check(&self, spec: &TensorSpec) -> Result<()> {
+        spec.check(self)
+    }
+
+    fn is_same_as(&self, other: &Tensor) -> bool {
+        self == other
+    }
+
+    fn of_default(tensor: Tensor) -> Tensor {
+        tensor
+    }
+}
+
+/// The request for a call on these inputs, and its feeds in order.
+fn arranged<'a, 's, T: Feed>(
+    signature: &'s Signature,
+    inputs: impl IntoIterator<Item = (&'a str, T)>,
+) -> Result<(Cow<'s, Request>, SmallVec<[T; 4]>)> {
+    let (request, specs) = (signature.request.as_ref().map_err(Clone::clone)?, signature.inputs());
+    let mut feeds: SmallVec<[Option<T>; 4]> = smallvec![None; specs.len()];
+    for (key, input) in inputs {
+        let position = signature.input_position(key)?;
+        input.check(&specs[position])?;
+        let feed = &mut feeds[signature.feed_positions[position]];
+        let agrees = feed.as_ref().is_none_or(|earlier| earlier.is_same_as(&input));
+        require!(agrees, "the input {key:?} is given two different values");
+        *feed = Some(input);
+    }
+    for (position, (feed, spec)) in feeds.iter_mut().zip(specs).enumerate() {
+        if feed.is_some() || signature.feed_positions[position] != position {
+            continue;
+        }
+        if !spec.is_optional() {
+            return Err(error!("{signature} needs the input {:?}", spec.key()).note("inputs", listing(specs)));
+        }
+        *feed = spec.default_value().cloned().map(T::of_default);
+    }
+    let fewer = feeds.iter().any(Option::is_none).then(|| {
+        let fed = request.feeds.iter().zip(&feeds).filter(|(_, feed)| feed.is_some());
+        Request { feeds: fed.map(|(&port, _)| port).collect(), ..request.clone() }
+    });
+    Ok((fewer.map_or(Cow::Borrowed(request), Cow::Owned), feeds.into_iter().flatten().collect()))
+}
+
+/// The results of a call, sorted by key.
+#[derive(Clone)]
+pub struct Outputs<T = Tensor> {
+    specs: Arc<[TensorSpec]>,
+    tensors: Vec<T>,
+}
+
+impl<T> Outputs<T> {
     /// The output with this key. The error lists those that there are.
-    pub fn get(&self, key: &str) -> Result<&Tensor> {
+    pub fn get(&self, key: &str) -> Result<&T> {
         let missing = || error!("there is no output {key:?}").note("outputs", listing(&self.specs));
         self.iter().find(|&(found, _)| found == key).map(|(_, tensor)| tensor).ok_or_else(missing)
     }
 
     /// Each output with its key.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Tensor)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &T)> {
         self.specs.iter().map(TensorSpec::key).zip(&self.tensors)
     }
 }
 
-impl fmt::Debug for Outputs {
+impl<T: fmt::Debug> fmt::Debug for Outputs<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
     }
