@@ -93,7 +93,8 @@ def in_python(op: Definition) -> str:
     parameters += ["*"] * bool(optional) + [f"{name(attr.name)}: {option(attr)}" for attr in optional]
     outputs = ["list[Value]" if is_list(arg) else "Value" for arg in op.output_arg] or ["None"]
     returned = outputs[0] if len(outputs) == 1 else f"tuple[{', '.join(outputs)}]"
-    return f'def {name(small_letters(op.name))}({", ".join(parameters)}) -> {returned}: return _call("{op.name}", locals())'
+    heading = f"def {name(small_letters(op.name))}({', '.join(parameters)}) -> {returned}"
+    return f'{heading}: return _call("{op.name}", locals())'
 
 
 def is_offered(op: Definition) -> bool:
