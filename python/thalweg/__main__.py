@@ -19,7 +19,7 @@ def parser() -> argparse.ArgumentParser:
     shared.add_argument("--signature", metavar="S", help="the default is serving_default, or the only one")
     shared.add_argument("--tags", metavar="T", help="of a SavedModel's graph, with commas between")
     shared.add_argument("--checkpoint", metavar="PREFIX", help="to restore, in place of the model's own")
-    shared.add_argument("--threads", type=int, metavar="N", help="to compute with")
+    shared.add_argument("--threads", type=int, metavar="N", help="to compute with; on Ray, for each actor")
     shared.add_argument("--allow-read", action="append", default=[], metavar="DIR", help="let the model read it too")
     whole = argparse.ArgumentParser("thalweg")
     commands = whole.add_subparsers(required=True)
@@ -45,6 +45,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--column", metavar="INPUT=COLUMN", help="where the two names differ", **several)  # type: ignore[arg-type]
     command.add_argument("--batch-size", type=int, default=1024, metavar="N")
     command.add_argument("--rejects", metavar="FILE", help="list bad rows there as JSON Lines, and go on")
+    command.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster")
     return whole
 
 
@@ -64,7 +65,7 @@ def verify(model: thalweg.Model, args: argparse.Namespace) -> int:
 
 
 def score(model: thalweg.Model, args: argparse.Namespace) -> int:
-    options = {name: getattr(args, name) for name in ("signature", "batch_size", "rejects")}
+    options = {name: getattr(args, name) for name in ("signature", "batch_size", "rejects", "ray")}
     columns = {key: column for key, _, column in (argument.partition("=") for argument in args.column)}
     counts = thalweg.score(model, args.data, args.save, keys=args.key, columns=columns, **options)
     print(f"{counts.scored} rows scored, {counts.rejected} rejected")

@@ -1,4 +1,4 @@
-"""A model's files as one value, to pickle."""
+"""A model's files as one value, to pickle or to send to another machine."""
 
 from __future__ import annotations
 

@@ -62,7 +62,7 @@ enum Command {
     Ops(ops::Ops),
     /// Compare a model's answers with TensorFlow's (in the Python package)
     Verify(Unparsed),
-    /// Score Parquet files (in the Python package)
+    /// Score Parquet files, here or on Ray (in the Python package)
     Score(Unparsed),
 }
 

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +15,7 @@ try:
     import pyarrow as pa
     from tqdm import tqdm
 except ImportError as cause:
-    raise ImportError(f"scoring needs the extra thalweg[score]: {cause}") from cause
+    raise ImportError(f"scoring needs the extra thalweg[score], or thalweg[ray] for a cluster: {cause}") from cause
 
 from thalweg._model import Model, PathLike, Signature, load
 from thalweg._score.batches import Recipe, results
@@ -33,6 +33,7 @@ def score(
     columns: Mapping[str, str] | None = None,
     batch_size: int = 1024,
     rejects: PathLike | None = None,
+    ray: str | None = None,
 ) -> Any:  # noqa: ANN401
     """Runs a model on each row. A table or a frame gives one of its kind, and files give counts of their rows.
 
@@ -42,6 +43,7 @@ def score(
         keys: Columns to copy to the results.
         columns: The column of each input whose key is not its column's name.
         rejects: A file for the bad rows, as JSON Lines. Without it, the first bad row stops the job.
+        ray: The address of a Ray cluster to score files on. Every node must see them, and ``output``, at those paths.
     """
     model = model if isinstance(model, Model) else load(model)
     called = model.signature(signature)
@@ -62,9 +64,9 @@ def score(
         files = files_in(Path(path).absolute() for path in paths)
         recipe = recipe_for(metadata_of(files[0]).schema.to_arrow_schema().names if files else [])
         with _replacing(rejects) as rejected:
-            return _score_files(model, recipe, files, Path(output).absolute(), rejected)
-    if output is not None:
-        raise InvalidArgumentError("output is for Parquet files, and a table is scored in memory")
+            return _score_files(model, recipe, files, Path(output).absolute(), rejected, ray)
+    if output is not None or ray is not None:
+        raise InvalidArgumentError("output and ray are for Parquet files, and a table is scored in memory")
     frame: Any = data if hasattr(data, "iloc") else None
     recipe = recipe_for(names := list(frame.columns) if frame is not None else pa.table(data).column_names)
     recipe.check(called, names, "the table")
@@ -107,7 +109,9 @@ def _score_table(
     return pa.concat_tables(tables) if tables else pa.table(nothing), left_out
 
 
-def _score_files(model: Model, recipe: Recipe, files: list[Path], output: Path, rejected: IO[str] | None) -> Counts:
+def _score_files(
+    model: Model, recipe: Recipe, files: list[Path], output: Path, rejected: IO[str] | None, address: str | None
+) -> Counts:
     if output.exists() and any(output.iterdir()):
         raise AlreadyExistsError(f"{output} is not empty, and results go only to a new folder")
     called = model.signatures[recipe.signature]
@@ -117,9 +121,13 @@ def _score_files(model: Model, recipe: Recipe, files: list[Path], output: Path, 
         staging = Path(folder)
         for kind in "results", "rejects":
             (staging / kind).mkdir()
+        done: Iterable[Counts] = (score_part(called, recipe, part, staging) for part in parts)
+        if address is not None and parts:
+            from thalweg._score import cluster
+
+            done = cluster.score_parts(address, model, recipe, parts, staging)
         with tqdm(total=sum(part.rows for part in parts), unit="row", disable=None) as bar:
-            for part in parts:
-                counts = score_part(called, recipe, part, staging)
+            for counts in done:
                 total = Counts(total.scored + counts.scored, total.rejected + counts.rejected)
                 bar.update(sum(counts))
         for listing in sorted((staging / "rejects").iterdir()):

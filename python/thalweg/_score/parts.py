@@ -1,4 +1,4 @@
-"""Parquet files, a row group at a time."""
+"""Parquet files, a row group at a time. Scoring a part twice leaves the same files, so a lost worker does no harm."""
 
 from __future__ import annotations
 
