@@ -4,6 +4,7 @@
 
 mod bench;
 mod binding;
+mod compile;
 mod convert;
 mod cut;
 mod grad;
@@ -56,6 +57,8 @@ enum Command {
     Grad(grad::Grad),
     /// Measure a model's start-up time, latency and memory
     Bench(bench::Bench),
+    /// Compile a model into a C library
+    Compile(compile::Compile),
     /// Write a model in another format
     Convert(convert::Convert),
     /// List the ops that Thalweg can run
@@ -144,6 +147,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Run(command) => command.execute(options, &mut out),
         Command::Grad(command) => command.execute(options, &mut out),
         Command::Bench(command) => command.execute(options, &mut out),
+        Command::Compile(command) => command.execute(options),
         Command::Convert(command) => command.execute(options),
         Command::Verify(_) | Command::Score(_) => {
             let error = Error::new(Code::Unimplemented, "this command comes with Thalweg's Python package");

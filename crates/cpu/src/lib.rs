@@ -22,6 +22,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 pub use plan::Plan;
 pub use profile::Timing;
+pub use strides::Strided;
 use thalweg_ir::Machine;
 pub use thalweg_opt::Passes;
 use thalweg_tensor::AlignedBytes;

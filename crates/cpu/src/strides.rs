@@ -6,14 +6,14 @@ use thalweg_kernels::strided::{Layout, dense_strides};
 use thalweg_opt::Access;
 use thalweg_tensor::{Result, Shape};
 
-pub(crate) struct Strided {
-    pub(crate) offset: usize,
-    pub(crate) shape: Shape,
-    pub(crate) strides: SmallVec<[isize; 4]>,
+pub struct Strided {
+    pub offset: usize,
+    pub shape: Shape,
+    pub strides: SmallVec<[isize; 4]>,
 }
 
 impl Strided {
-    pub(crate) fn new(function: &Function, access: &Access, symbols: &[i64]) -> Result<Strided> {
+    pub fn new(function: &Function, access: &Access, symbols: &[i64]) -> Result<Strided> {
         let shape = function[access.base].ty.shape(symbols)?;
         let mut strided = Strided { offset: 0, strides: dense_strides(&shape), shape };
         for inst in access.views.iter().map(|&view| &function[view]) {

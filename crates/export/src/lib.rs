@@ -7,6 +7,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod c;
+mod config;
 mod cut;
 mod interpret;
 mod lower;

@@ -40,6 +40,7 @@ pub use node::{Node, Outputs};
 use rustc_hash::FxHashMap;
 pub use state::{Variable, listen};
 use thalweg_tensor::{Result, Tensor};
+pub use training::optimiser_step;
 
 const FAMILIES: &[(&str, &[&[Op]])] = &[
     ("array", array::TABLES),

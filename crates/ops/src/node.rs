@@ -27,6 +27,10 @@ impl<'t> Node<'t> {
         builder.status().and(outputs)
     }
 
+    pub(crate) fn operation(&self) -> &'t Operation {
+        self.operation
+    }
+
     pub fn builder(&self) -> &'t Builder {
         self.builder
     }

@@ -1,3 +1,7 @@
+use std::env;
+use std::path::{Path, PathBuf};
+
+use thalweg_export::c::{self, Toolchain};
 use thalweg_export::{Cut, Devices, Feed, Fetch, Lifted, Program, Variables};
 use thalweg_formats::PartialShape;
 use thalweg_tensor::{error, require};
@@ -5,7 +9,14 @@ use thalweg_tensor::{error, require};
 use crate::signature::listing;
 use crate::{Model, Result, Signature, TensorSpec, guarded};
 
-/// Which part of a model to compile ahead of time, and for which sizes.
+/// Which part of a model to compile ahead of time into a C library, for which sizes and for which machine.
+///
+/// ```no_run
+/// // In build.rs:
+/// let model = thalweg::Model::load("spirals")?;
+/// thalweg::Export::new(&model).shape("points", &[1, 2]).build("spirals")?;
+/// # Ok::<(), thalweg::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Export<'a> {
     model: &'a Model,
@@ -13,12 +24,24 @@ pub struct Export<'a> {
     shapes: Vec<(String, Vec<usize>)>,
     outputs: Vec<String>,
     lifts_variables: bool,
+    config: Option<PathBuf>,
+    target: Option<String>,
+    cc: Option<String>,
 }
 
 impl<'a> Export<'a> {
     /// All of the default signature, with its variables as constants.
     pub fn new(model: &'a Model) -> Export<'a> {
-        Export { model, signature: None, shapes: Vec::new(), outputs: Vec::new(), lifts_variables: false }
+        Export {
+            model,
+            signature: None,
+            shapes: Vec::new(),
+            outputs: Vec::new(),
+            lifts_variables: false,
+            config: None,
+            target: None,
+            cc: None,
+        }
     }
 
     /// Another signature than the default one.
@@ -52,6 +75,45 @@ impl<'a> Export<'a> {
         self
     }
 
+    /// Takes the feeds, fetches and variables from tfcompile's configuration, in its order, and from nothing else.
+    #[must_use]
+    pub fn config(mut self, path: impl AsRef<Path>) -> Self {
+        self.config = Some(path.as_ref().into());
+        self
+    }
+
+    /// A triple, an architecture such as `aarch64`, or one CPU: `native`, or a level such as `x86-64-v3`.
+    #[must_use]
+    pub fn target(mut self, target: &str) -> Self {
+        self.target = Some(target.into());
+        self
+    }
+
+    /// GCC or Clang, with any flags. By default `TARGET-gcc`, or `$CC`, or `cc`.
+    #[must_use]
+    pub fn cc(mut self, command: &str) -> Self {
+        self.cc = Some(command.into());
+        self
+    }
+
+    /// Writes `NAME.h`, `NAME.hpp`, `NAME.c`, its weights and `libNAME.a` into a folder, or on a refusal nothing.
+    pub fn compile(&self, folder: impl AsRef<Path>, name: &str) -> Result<()> {
+        c::check_name(name)?;
+        let (toolchain, program) = (Toolchain::find(self.target.as_deref(), self.cc.as_deref())?, self.lower(None)?);
+        guarded(|| c::compile(&program, name, &toolchain, folder.as_ref()))
+    }
+
+    /// For a build script: compiles into `OUT_DIR` for Cargo's target, and tells Cargo to link the library.
+    pub fn build(&self, name: &str) -> Result<()> {
+        let folder = env::var_os("OUT_DIR")
+            .ok_or_else(|| error!(FailedPrecondition, "OUT_DIR is not set: this is for build.rs"))?;
+        let foreign = env::var("TARGET").ok().filter(|target| env::var("HOST").as_ref() != Ok(target));
+        Export { target: self.target.clone().or(foreign), ..self.clone() }.compile(&folder, name)?;
+        println!("cargo::rustc-link-search=native={}", folder.display());
+        println!("cargo::rustc-link-lib=static={name}\ncargo::rustc-link-lib=m");
+        Ok(())
+    }
+
     /// For Thalweg's own front ends, and no part of the stable API.
     #[doc(hidden)]
     pub fn lower(&self, devices: Option<Devices>) -> Result<Program> {
@@ -59,6 +121,9 @@ impl<'a> Export<'a> {
     }
 
     fn cut(&self) -> Result<Cut> {
+        if let Some(path) = &self.config {
+            return Cut::from_config(path);
+        }
         let signature = match self.model.signature(self.signature.as_deref()) {
             Err(error) if self.signature.is_some() => return Err(error),
             Err(error) if self.outputs.is_empty() => return Err(error.note("try", "--signature, with one of those")),

@@ -127,6 +127,11 @@ impl Dag {
         self.formula([buffer], |[buffer]| buffer.narrow(0, at, 1).squeeze(&[0]))
     }
 
+    pub(super) fn row_at(&mut self, buffer: Value, at: Value) -> Result<Value> {
+        require!(!self.shape(buffer).is_empty(), "a scalar has no rows");
+        self.formula([buffer, at], |[buffer, at]| buffer.gather(0, at))
+    }
+
     fn padded(&mut self, buffer: Value, capacity: usize) -> Result<Value> {
         let mut amounts = vec![[0, 0]; self.shape(buffer).len()];
         amounts[0][1] = capacity.saturating_sub(self.shape(buffer)[0]);

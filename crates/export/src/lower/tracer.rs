@@ -134,7 +134,10 @@ impl<'a> Tracer<'a> {
         }
         let outputs = match BY_OP.get(operation.op()) {
             Some(rule) => rule(self, operation, &inputs),
-            None => self.ordinary(operation, &inputs),
+            None => match thalweg_ops::optimiser_step(operation.op()) {
+                Some(step) => self.optimise(step, operation, &inputs),
+                None => self.ordinary(operation, &inputs),
+            },
         };
         self.dag.scope = scope;
         let is_pure = !operation.definition().is_stateful && !BY_OP.contains_key(operation.op());
@@ -178,7 +181,7 @@ impl<'a> Tracer<'a> {
                 inputs = inputs.iter().map(|&input| self.dag.folded(input)).collect::<Result<_>>()?;
             }
             let start = if has_text && is_constant { Builder::evaluating } else { Builder::tracing };
-            let builder = start(self.dag.machine.clone());
+            let builder = start(self.dag.machine.clone()).without_integer_kernels();
             let outputs = Node::lower(lowering, operation, &builder, self.dag.lend(&builder, &inputs));
             match outputs.and_then(|outputs| self.dag.absorb(&builder, &outputs)) {
                 Ok(outputs) => return Ok(outputs.into_iter().map(Sym::Tensor).collect()),

@@ -2,7 +2,7 @@
 
 use thalweg_graph::{Operation, PartialShape};
 use thalweg_ir::{Binary, Value};
-use thalweg_ops::Variable;
+use thalweg_ops::{Lowering, Variable};
 use thalweg_tensor::{DType, Result, Tensor, error, require};
 
 use super::dag::{ROOT, dims};
@@ -173,6 +173,45 @@ impl Tracer<'_> {
         let cell = self.new_cell(ROOT, initial, Role::Variable(declared));
         self.variables.insert((container.into(), name), cell);
         Ok(cell)
+    }
+
+    /// A row that a sparse gradient names twice takes two steps, so its rows go one at a time.
+    pub(super) fn optimise(&mut self, step: Lowering, operation: &Operation, inputs: &[Sym]) -> Result<Vec<Sym>> {
+        let count = inputs.iter().take_while(|input| input.cell().is_ok()).count();
+        let (handles, others) = (&inputs[..count], tensors(&inputs[count..])?);
+        require!(count > 0, "its first input is no variable");
+        let Ok(indices) = operation.input_range("indices").map(|range| range.start) else {
+            let values = handles.iter().map(|handle| self.value_of(handle)).collect::<Result<_>>()?;
+            for (handle, new) in handles.iter().zip(self.lower(step, operation, &[values, others].concat())?) {
+                self.assign(operation, handle, new)?;
+            }
+            return Ok(inputs[..operation.output_count()?].into());
+        };
+        let (gradient, indices) = (operation.input_range("grad")?.start - count, others[indices - count]);
+        let (rows, given) = (self.dag.shape(indices), self.dag.shape(others[gradient]));
+        require!(
+            rows.len() == 1 && given.starts_with(&rows),
+            "a gradient of shape {given:?} does not have {rows:?} rows"
+        );
+        let (first, end) = (Sym::Tensor(self.dag.count(0)), self.dag.count(rows[0]));
+        self.repeat(vec![first], &mut |tracer, counter, goes_on| {
+            let at = counter[0].tensor()?;
+            let condition = tracer.dag.formula([at, end], |[at, end]| at.less(end))?;
+            if goes_on {
+                let (row, mut others) = (tracer.dag.row_at(indices, at)?, others.clone());
+                others[gradient] = tracer.dag.row_at(others[gradient], at)?;
+                let wholes = handles.iter().map(|handle| tracer.value_of(handle)).collect::<Result<Vec<_>>>()?;
+                let parts = wholes.iter().map(|&whole| tracer.dag.row_at(whole, row)).collect::<Result<_>>()?;
+                let next = tensors(&tracer.lower(step, operation, &[parts, others].concat())?)?;
+                for ((handle, whole), new) in handles.iter().zip(wholes).zip(next) {
+                    let new =
+                        tracer.dag.formula([whole, row, new], |[whole, row, new]| whole.scatter(None, row, new))?;
+                    tracer.assign(operation, handle, Sym::Tensor(new))?;
+                }
+            }
+            Ok((condition, vec![Sym::Tensor(tracer.dag.formula([at], |[at]| at + 1)?)]))
+        })?;
+        Ok(inputs[..operation.output_count()?].into())
     }
 
     pub(super) fn value_of(&mut self, handle: &Sym) -> Result<Value> {

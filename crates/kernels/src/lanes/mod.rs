@@ -27,6 +27,9 @@ pub use run::{Bound, Operands};
 use thalweg_tensor::{DType, Result, error};
 
 use crate::Isa;
+pub use crate::native::Term;
+pub use crate::simd::math::SINE_LIMIT;
+pub use vector::spelled;
 
 /// Computes `count` elements from up to three sources. Every pointer is aligned, and valid for that many.
 /// The output may be one of the sources, but may not overlap one in any other way.

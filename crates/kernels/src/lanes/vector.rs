@@ -74,3 +74,12 @@ pub(super) fn unary(isa: Isa, op: Unary) -> Option<Kernel> {
         _ => straight_unary(isa, op),
     }
 }
+
+/// The formula of a kernel. That of a sine or a cosine holds within [`SINE_LIMIT`](super::SINE_LIMIT) of zero.
+pub fn spelled(op: Unary) -> Option<Vec<super::Term>> {
+    Some(crate::native::spell(match op {
+        Unary::Sin => math::near_sin,
+        Unary::Cos => math::near_cos,
+        _ => traced_unary(op)?,
+    }))
+}

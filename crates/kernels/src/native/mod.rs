@@ -6,6 +6,7 @@
 #[cfg(any(test, all(target_os = "linux", target_arch = "aarch64")))]
 mod aarch64;
 mod allocate;
+mod spell;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -17,6 +18,8 @@ use std::mem::MaybeUninit;
 use allocate::{Body, allocate};
 use memmap2::{Mmap, MmapMut};
 use smallvec::SmallVec;
+pub use spell::Term;
+pub(crate) use spell::spell;
 use trace::Node;
 pub(crate) use trace::{Symbol, Test, Trace};
 

@@ -130,30 +130,47 @@ pub(crate) fn erfc<V: Lanewise>(x: V) -> V {
     V::select(x.less(V::zero()), V::splat(2.0) - tail, tail)
 }
 
+/// Beyond this, the short parts of π no longer reduce an angle exactly.
+pub const SINE_LIMIT: f32 = 4096.0;
+
 #[inline(always)]
 pub(crate) fn sin<V: Vector>(x: V) -> V {
-    let turns = (x * V::splat(FRAC_1_PI)).round();
-    V::select(x.equal(V::zero()), x, sine_wave(x, turns, turns, f32::sin))
+    patched(x, near_sin(x), f32::sin)
 }
 
 #[inline(always)]
 pub(crate) fn cos<V: Vector>(x: V) -> V {
-    let turns = x.mul_add(V::splat(FRAC_1_PI), V::splat(0.5)).round();
-    sine_wave(x, turns - V::splat(0.5), turns, f32::cos)
+    patched(x, near_cos(x), f32::cos)
 }
 
-/// `(-1)^flips sin(x - turns π)`. Lanes too large for the short parts of π to reduce exactly go to `scalar`.
 #[inline(always)]
-fn sine_wave<V: Vector>(x: V, turns: V, flips: V, scalar: fn(f32) -> f32) -> V {
-    const LIMIT: f32 = 4096.0;
+pub(crate) fn near_sin<V: Lanewise>(x: V) -> V {
+    let turns = (x * V::splat(FRAC_1_PI)).round();
+    V::select(x.equal(V::zero()), x, sine_wave(x, turns, turns))
+}
+
+#[inline(always)]
+pub(crate) fn near_cos<V: Lanewise>(x: V) -> V {
+    let turns = x.mul_add(V::splat(FRAC_1_PI), V::splat(0.5)).round();
+    sine_wave(x, turns - V::splat(0.5), turns)
+}
+
+/// `(-1)^flips sin(x - turns π)`.
+#[inline(always)]
+fn sine_wave<V: Lanewise>(x: V, turns: V, flips: V) -> V {
     let mut r = x;
     for part in [3.140_625, 9.675_026e-4, 1.509_906_7e-7, 5.126_688e-12_f32] {
         r = turns.mul_add(V::splat(-part), r);
     }
     let y = r * polynomial(r * r, [1.0, -0.166_666_67, 0.008_333_333, -1.984_108e-4, 2.753_598_7e-6, -2.406_989_3e-8]);
     let half = flips * V::splat(0.5);
-    let y = V::select(half.equal(half.round()), y, y.neg());
-    let is_large = V::splat(LIMIT).less(x.abs());
+    V::select(half.equal(half.round()), y, y.neg())
+}
+
+/// `y`, but that lanes of `x` beyond the limit go to `scalar`.
+#[inline(always)]
+fn patched<V: Vector>(x: V, y: V, scalar: fn(f32) -> f32) -> V {
+    let is_large = V::splat(SINE_LIMIT).less(x.abs());
     if !V::any(is_large) {
         return y;
     }

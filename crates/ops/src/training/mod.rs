@@ -6,3 +6,5 @@ mod optimisers;
 mod step;
 
 pub(crate) const TABLES: &[&[crate::Op]] = &[ctc_decode::OPS, ctc_loss::OPS, optimisers::OPS];
+
+pub use optimisers::optimiser_step;

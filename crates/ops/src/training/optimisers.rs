@@ -1,15 +1,23 @@
 //! Each optimiser's formula. It serves references and resources, and dense and sparse gradients.
 
-use super::step::{Step, apply};
+use super::step::{Step, apply, next_values};
 use crate::prelude::*;
 
 macro_rules! optimisers {
     ($($formula:ident: $($name:literal)+;)*) => {
-        &[$($(Op::host($name, |call| apply(call, $formula)),)+)*]
+        pub(super) const OPS: &[Op] = &[$($(Op::host($name, |call| apply(call, $formula)),)+)*];
+
+        /// An optimiser's step as a pure op, which takes the values of its variables and gives their next ones.
+        pub fn optimiser_step(op: &str) -> Option<crate::Lowering> {
+            match op {
+                $($($name)|+ => Some(|node| next_values(node, $formula)),)*
+                _ => None,
+            }
+        }
     };
 }
 
-pub(super) const OPS: &[Op] = optimisers! {
+optimisers! {
     gradient_descent: "ApplyGradientDescent" "ResourceApplyGradientDescent";
     proximal_gradient_descent: "ApplyProximalGradientDescent" "ResourceApplyProximalGradientDescent"
         "SparseApplyProximalGradientDescent" "ResourceSparseApplyProximalGradientDescent";
@@ -30,7 +38,7 @@ pub(super) const OPS: &[Op] = optimisers! {
     ftrl: "ApplyFtrl" "ResourceApplyFtrl" "SparseApplyFtrl" "ResourceSparseApplyFtrl"
         "ApplyFtrlV2" "ResourceApplyFtrlV2" "SparseApplyFtrlV2" "ResourceSparseApplyFtrlV2";
     sign_agreement: "ApplyAddSign" "ResourceApplyAddSign" "ApplyPowerSign" "ResourceApplyPowerSign";
-};
+}
 
 /// An exponential moving average, after one more sample.
 fn averaged<'t>(average: Val<'t>, sample: Val<'t>, decay: Val<'t>) -> Val<'t> {

@@ -70,6 +70,21 @@ impl Compiled {
     }
 }
 
+/// The first `N` inputs are the values of the variables, or for a sparse gradient the rows of them that it names.
+pub(super) fn next_values<'t, const N: usize>(node: &Node<'t>, formula: Formula<N>) -> Result<Outputs<'t>> {
+    let (inputs, gradient) = (node.all_inputs(), node.input_list("grad").or_else(|_| node.input_list("delta"))?[0]);
+    for (at, (input, arg)) in inputs.iter().zip(&node.definition().input_arg).enumerate() {
+        let fits = if at < N {
+            input.ty() == gradient.ty()
+        } else {
+            input.rank() == 0 || matches!(&*arg.name, "grad" | "delta" | "indices")
+        };
+        require!(fits, "{} cannot be {} if the gradient is {}", arg.name, input.ty(), gradient.ty());
+    }
+    let step = Step { operation: node.operation(), inputs: inputs.into(), gradient: gradient.widened() };
+    Ok(formula(&step, std::array::from_fn(|at| inputs[at].widened()))?.map(|value| value.cast(gradient.dtype())).into())
+}
+
 /// The first `N` inputs are the variables. They are all locked for the step, so that concurrent steps all count.
 pub(super) fn apply<const N: usize>(call: &Call<'_>, formula: Formula<N>) -> Result<Vec<Tensor>> {
     let variables = call.inputs[..N].iter().map(Tensor::object::<Variable>).collect::<Result<Vec<_>>>()?;
