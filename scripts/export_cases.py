@@ -10,9 +10,11 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+
 from exported import BACK_ENDS, Arrays, Failed, Refused, numpy_type, shape_flags
 
 # The outcomes. Only a case that gives values counts as passed.
@@ -26,7 +28,9 @@ PASSED, FAILS_ALIKE, REFUSED, UNCHECKED, DIFFERS, WRONG = OUTCOMES = (
 )
 
 
-def judge(case: dict[str, Any], source: Path, folder: Path, cases: Any, args: argparse.Namespace) -> tuple[str, str]:
+def judge(
+    case: dict[str, Any], source: Path, folder: Path, cases: ModuleType, args: argparse.Namespace
+) -> tuple[str, str]:
     """Each step is an export of its own. Variables are lifted, and pass from one step to the next."""
     model, variables = folder / "graph.pb", Arrays()
     if graph := cases.graph_def(case, source.parent):

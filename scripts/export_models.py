@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from exported import BACK_ENDS, Arrays, Library, shape_flags, thalweg
 
 MODELS = [
@@ -53,6 +54,7 @@ def main() -> None:
     parser.add_argument("--program", type=Path, required=True)
     parser.add_argument("--models", type=Path, default=Path.home() / ".cache/thalweg/bench")
     parser.add_argument("--flag", dest="flags", action="append", default=[], help="one more flag for the program")
+    parser.add_argument("--samples", type=int, help="how many of each model's inputs to try [default: all]")
     parser.add_argument("--seconds", type=float, default=0, help="how long to time each library, and the run time")
     parser.add_argument("--max-ratio", type=float, default=np.inf, help="of the libraries' time to the run time's")
     args = parser.parse_args()
@@ -60,7 +62,7 @@ def main() -> None:
     for name in args.names:
         source = args.models / name
         facts, model = json.loads((source / "model.json").read_text()), source / "saved_model"
-        inputs, expected = samples(source / "inputs.npz"), samples(source / "expected.npz")
+        inputs, expected = (samples(source / f"{side}.npz")[: args.samples] for side in ("inputs", "expected"))
         with tempfile.TemporaryDirectory() as folder:
             start, flags = time.monotonic(), shape_flags(inputs[0]) + args.flags
             exported = BACK_ENDS[args.back_end](args.program, model, Path(folder), flags)

@@ -15,6 +15,7 @@ import ml_dtypes
 import numpy as np
 
 DEVICES = 4
+DRIVER = Path(__file__).resolve().parent.parent / "crates/export/tests/driver.c"
 MLIR_TYPES = {"i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
 Arrays = dict[str, np.ndarray]
 
@@ -83,6 +84,34 @@ class Library:
         return outputs
 
 
+class Driven:
+    """The same library in a program of its own, which may be for another machine or have sanitizers.
+
+    EXPORT_LINKER is the compiler that links it, with any flags, and EXPORT_RUNNER what runs it, if anything.
+    """
+
+    def __init__(self, program: Path, model: Path, folder: Path, flags: Sequence[str]) -> None:
+        thalweg(program, "compile", model, "--out", folder, "--name", "model", *flags)
+        self.folder, (self.inputs, self.outputs) = folder, slots_of_header(folder / "model.h")
+        link = [*os.environ.get("EXPORT_LINKER", "cc").split(), "-I.", str(DRIVER), "libmodel.a", "-lm", "-o", "driver"]
+        subprocess.run(link, cwd=folder, check=True)
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> Arrays:
+        command = [*os.environ.get("EXPORT_RUNNER", "").split(), "./driver"]
+        for at, slot in enumerate(self.inputs):
+            (self.folder / f"in{at}").write_bytes(inputs[slot.key].tobytes())
+            command.append(f"in{at}")
+        for at, slot in enumerate(self.outputs):
+            command += [f"out{at}", str(slot.zeros().nbytes)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        if done.stderr or done.returncode < 0:
+            raise RuntimeError(done.stderr)
+        if done.returncode:
+            raise Failed(done.returncode)
+        files = ((slot, self.folder / f"out{at}") for at, slot in enumerate(self.outputs))
+        return {slot.key: np.frombuffer(file.read_bytes(), slot.dtype).reshape(slot.shape) for slot, file in files}
+
+
 def slots_of_header(header: Path) -> tuple[list[Slot], list[Slot]]:
     def slot(key: str, dtype: str, shape: str) -> Slot:
         key = re.sub(r"\\(\d{3})", lambda escape: chr(int(escape[1], 8)), key)
@@ -142,4 +171,4 @@ def slots_of_signature(text: str) -> list[Slot]:
     return [slot(*facts) for facts in re.findall(r'tensor<((?:\d+x)*)(\S+)> \{.*?thalweg\.key = "([^"]*)"', text)]
 
 
-BACK_ENDS = {"c": Library, "xla": Module}
+BACK_ENDS: dict[str, type[Library | Driven | Module]] = {"c": Library, "driver": Driven, "xla": Module}

@@ -1,5 +1,6 @@
 //! The program as it is typed, from the root of the repository.
 
+mod compile;
 mod grad;
 mod media;
 mod ops;

@@ -152,7 +152,10 @@ impl<'a> Writer<'a> {
         repeat.initial.iter().zip(&carried).for_each(|(&var, &place)| self.copy(place, self.places[&var], var));
         self.define(&repeat.carried, &carried);
         self.line("for (;;) {", &[]);
+        // What the condition sees may be the loop's result, so it must edit none of it.
+        carried.iter().for_each(|&place| *self.readers.entry(place).or_default() += 1);
         let verdict = self.block(&repeat.condition)?;
+        carried.iter().for_each(|&place| *self.readers.entry(place).or_default() -= 1);
         self.line("if (!*(const u8 *)$) break;", &verdict);
         let mut next = self.block(&repeat.body)?;
         // A value that moves to another's place is set aside first.

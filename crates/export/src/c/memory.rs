@@ -46,7 +46,7 @@ impl Memory {
     }
 
     pub(super) fn allocate(&mut self, bytes: usize) -> Place {
-        let (bytes, time) = (bytes.next_multiple_of(ALIGNMENT), self.time);
+        let (bytes, time) = (bytes.max(1).next_multiple_of(ALIGNMENT), self.time);
         self.buffers.push(Buffer { bytes, first_use: time, last_use: time, depth: self.loops.len() });
         Place::Scratch(self.buffers.len() - 1)
     }
@@ -95,7 +95,7 @@ impl Memory {
                 }
                 offset = start + other.bytes;
             }
-            live.extend((buffer.bytes > 0).then_some((offset, buffer)));
+            live.insert(offset, buffer);
             size = usize::max(size, offset + buffer.bytes);
             require!(size < 1 << 48, ResourceExhausted, "the model's tensors would not fit any memory");
             offsets.push(offset);

@@ -4,6 +4,7 @@
 //! its sizes as constants. Products call the kernels of `prelude/`. All tensors lie at fixed offsets in the caller's
 //! scratch memory, and all weights in one file that the assembler includes.
 
+mod batch;
 mod control;
 mod header;
 mod layout;
@@ -15,6 +16,7 @@ mod scalar;
 mod single;
 mod toolchain;
 mod vector;
+mod winograd;
 
 use std::fs;
 use std::io::Write;

@@ -2,8 +2,9 @@
 
 use thalweg_ir::{Prim, Size, Sliding};
 use thalweg_opt::{Access, Loop, Product};
-use thalweg_tensor::{DType, Result, Tensor};
+use thalweg_tensor::{DType, Result};
 
+use super::batch::{Batch, offsets};
 use super::layout::Layout;
 use super::loops::Part;
 use super::routine::{Routine, Values};
@@ -19,56 +20,6 @@ const BLOCK_BYTES: usize = 96 << 10;
 const CACHED_WEIGHT_BYTES: usize = 256 << 10;
 const LARGE_BLOCK_BYTES: usize = 640 << 10;
 
-/// Equally shaped products, each of which is one call of `multiply`.
-struct Batch {
-    /// Where each left and right matrix starts.
-    left: Layout,
-    right: Layout,
-    /// Within a left matrix: where each row starts, and each run within a row.
-    rows: Layout,
-    runs: Vec<isize>,
-    run_len: usize,
-    /// The depth and the columns of a right matrix.
-    matrix: [(usize, isize); 2],
-    /// Whether they are the groups of a convolution, whose results lie side by side.
-    are_groups: bool,
-}
-
-impl Batch {
-    /// The columns of a panel: that which wastes least, where a narrow one is slower for each column.
-    fn width(&self) -> usize {
-        let [(depth, _), (columns, _)] = self.matrix;
-        if columns <= 4 && columns * (self.runs.len() * self.run_len.div_ceil(16) + 6) < depth {
-            return 1;
-        }
-        let cost = |&(width, price): &(usize, usize)| columns.next_multiple_of(width) * price;
-        [(64, 100), (48, 101), (32, 110), (16, 140)].into_iter().min_by_key(cost).map_or(16, |(width, _)| width)
-    }
-
-    /// Each matrix as panels `[depth][width]`, filled up with zeros.
-    fn packed(&self, weights: &Tensor, starts: &[isize], width: usize) -> Result<Tensor> {
-        let [(depth, pitch), (columns, _)] = self.matrix;
-        let mut packed = Tensor::zeros(DType::F32, &[starts.len(), columns.div_ceil(width), depth, width])?;
-        let (source, mut lines) = (weights.values::<f32>()?, packed.values_mut::<f32>()?.chunks_mut(width));
-        for (&start, first) in
-            starts.iter().flat_map(|start| (0..columns).step_by(width).map(move |first| (start, first)))
-        {
-            let count = width.min(columns - first);
-            for (k, line) in (0..depth).zip(&mut lines) {
-                line[..count].copy_from_slice(&source[start as usize + k * pitch as usize + first..][..count]);
-            }
-        }
-        Ok(packed)
-    }
-}
-
-/// Where each element of a layout lies.
-fn offsets(layout: &Layout) -> Vec<isize> {
-    layout.axes.iter().fold(vec![layout.offset], |starts, &(size, stride)| {
-        starts.into_iter().flat_map(|start| (0..size as isize).map(move |at| start + at * stride)).collect()
-    })
-}
-
 impl Values<'_> {
     pub(super) fn product(&mut self, routine: &mut Routine, product: &Product, then: Option<&Loop>) -> Result<()> {
         // Nothing else reads the product, so the loop's result may take its place.
@@ -83,6 +34,12 @@ impl Values<'_> {
                 if axes.len() <= 2 && groups > 1 && [&input, &shape].map(|it| it[it.len() - 1]) == [groups; 2] =>
             {
                 return self.depthwise(routine, product, then, axes, &left);
+            }
+            Prim::Conv { axes, groups: 1 } if self.try_winograd(routine, product, axes, &left)? => {
+                let (left, batch) = self.windows(routine, product, axes, 1, left);
+                self.multiply(routine, product, None, &left, &batch)?;
+                routine.end(1);
+                return then.map_or(Ok(()), |body| self.fused_loop(routine, body, None));
             }
             Prim::Conv { axes, groups } => self.windows(routine, product, axes, *groups, left),
             _ => (left, self.matrices(product)?),
@@ -161,7 +118,7 @@ impl Values<'_> {
     }
 
     /// `bias` is a C expression, and `start` is where the results start.
-    fn epilogue(&mut self, routine: &mut Routine, product: &Product, bias: &str, start: &str) -> Result<()> {
+    pub(super) fn epilogue(&mut self, routine: &mut Routine, product: &Product, bias: &str, start: &str) -> Result<()> {
         let residual = product.residual.as_ref().map(|residual| self.read(routine, residual)).transpose()?;
         let residual = residual.map_or("NULL".into(), |pointer| format!("{pointer} + {start}"));
         put!(routine.code, "const struct epilogue then = {{{bias}, {residual}, {}}};", list(product.clamp.map(float)));
@@ -190,24 +147,8 @@ impl Values<'_> {
         self.needs.products = true;
         let ([(depth, depth_stride), (columns, column_stride)], width) = (batch.matrix, batch.width());
         let (rows, count, padded) = (batch.rows.count(), batch.right.count(), columns.next_multiple_of(width));
-        let (out_stride, pitch) = if batch.are_groups { (count * columns, columns) } else { (columns, rows * columns) };
-        let mut axes = batch.rows.merged().axes;
-        axes.splice(0..0, vec![(1, 0); 4 - axes.len()]);
-        let (sizes, strides): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
-        put!(
-            routine.code,
-            "static const idx runs[] = {{{}}};",
-            list(batch.runs.iter().chain(batch.runs.is_empty().then_some(&0)))
-        );
-        put!(
-            routine.code,
-            "const struct product product = {{{{{}}}, {{{}}}, runs, {}, {}, {columns}, {width}, {out_stride}, {}_{width}, ONE_{width}}};",
-            list(sizes),
-            list(strides),
-            batch.runs.len(),
-            batch.run_len,
-            if rows > 2 { "MANY" } else { "ONE" }
-        );
+        let pitch = if batch.are_groups { columns } else { rows * columns };
+        batch.declare(routine);
         let bias = product.bias.as_ref().map(|bias| self.padded_bias(routine, bias, padded - columns)).transpose()?;
         let bias = bias
             .map_or("NULL".into(), |bias| if batch.are_groups { format!("{bias} + matrix * {columns}") } else { bias });
@@ -219,7 +160,7 @@ impl Values<'_> {
                     offset: 0,
                     axes: batch.right.axes.iter().copied().filter(|&(_, stride)| stride != 0).collect(),
                 };
-                let place = self.memory.store(&batch.packed(&weights, &offsets(&all), width)?);
+                let place = self.memory.store(&batch.packed(&weights, &all)?);
                 let own =
                     Vec::from_iter(batch.right.axes.iter().map(|&(size, stride)| if stride == 0 { 1 } else { size }));
                 let numbers =

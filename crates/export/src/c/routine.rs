@@ -1,6 +1,8 @@
 //! One step of a schedule as a C function, and the values of the schedule that it can name.
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use thalweg_cpu::Strided;
 use thalweg_ir::{Function, Machine, Prim, Value, eval};
 use thalweg_opt::{Access, Schedule};
@@ -15,7 +17,7 @@ use crate::program::shape_of;
 
 /// A schedule that is being written.
 pub(super) struct Values<'a> {
-    pub(super) machine: &'a Machine,
+    pub(super) machine: &'a Arc<Machine>,
     pub(super) schedule: &'a Schedule,
     pub(super) memory: &'a mut Memory,
     pub(super) needs: &'a mut Needs,
@@ -110,10 +112,9 @@ impl Routine {
         let parameter = |(at, &(_, dtype, is_written)): (usize, &(Place, DType, bool))| {
             format!("{}{} *restrict p{at}", if is_written { "" } else { "const " }, stored_type(dtype))
         };
-        let is_unused =
-            |at: &usize| !self.code.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == format!("p{at}"));
-        let unused: String =
-            (0..self.parameters.len().min(8)).filter(is_unused).map(|at| format!("(void)p{at};\n")).collect();
+        let words = FxHashSet::from_iter(self.code.split(|c: char| !c.is_ascii_alphanumeric()));
+        let unused = (0..self.parameters.len()).map(|at| format!("p{at}")).filter(|name| !words.contains(&**name));
+        let unused: String = unused.map(|name| format!("(void){name};\n")).collect();
         let (parameters, end) =
             (list(self.parameters.iter().enumerate().map(parameter)), if self.may_fail { "return 0;\n" } else { "" });
         format!("({parameters}) {{\n{unused}{}{end}}}\n", self.code)

@@ -14,6 +14,7 @@ use super::{indented, list, put};
 pub(super) struct Needs {
     pub(super) products: bool,
     pub(super) depthwise: bool,
+    pub(super) winograd: bool,
     /// By name.
     formulas: BTreeMap<&'static str, String>,
 }
@@ -24,6 +25,7 @@ impl Needs {
             (true, include_str!("prelude/scalar.h")),
             (true, include_str!("prelude/vector.h")),
             (self.products, include_str!("prelude/product.h")),
+            (self.winograd, include_str!("prelude/winograd.h")),
             (self.depthwise, include_str!("prelude/depthwise.h")),
         ];
         let parts = parts.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, text)| text);

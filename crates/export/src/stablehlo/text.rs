@@ -108,7 +108,7 @@ impl<'a> Text<'a> {
         let (names, from, to) = (list(operands), types(operands), result.ty());
         match attributes {
             "" if operands.is_empty() => self.assign(result, format_args!("stablehlo.{op} : {to}")),
-            "" if operands.iter().all(|it| it.ty() == to) => {
+            "" if op != "select" && operands.iter().all(|it| it.ty() == to) => {
                 self.assign(result, format_args!("stablehlo.{op} {names} : {to}"))
             }
             "" => self.assign(result, format_args!("stablehlo.{op} {names} : ({from}) -> {to}")),

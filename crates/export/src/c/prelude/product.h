@@ -106,7 +106,8 @@ ROUTINE void compute_dots(const struct tile* tile) {
 #define ONE_1 MANY_1
 #if LANES == 16
 TILE(8, 1)
-TILE(8, 2) TILE(8, 3) TILE(6, 4) TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4)
+TILE(8, 2)
+TILE(8, 3) TILE(6, 4) TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4)
 #define MANY_16 KERNEL(8, 1)
 #define MANY_32 KERNEL(8, 2)
 #define MANY_48 KERNEL(8, 3)
@@ -118,7 +119,8 @@ TILE(8, 2) TILE(8, 3) TILE(6, 4) TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4)
 #else
 #if LANES == 8
 TILE(6, 2)
-TILE(1, 2) TILE(1, 4)
+TILE(1, 2)
+TILE(1, 4)
 #define MANY_16 KERNEL(6, 2)
 #define ONE_16 KERNEL(1, 2)
 #elif defined(__aarch64__) || defined(__VSX__)

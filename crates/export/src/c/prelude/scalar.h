@@ -10,7 +10,13 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline, unused))
+#if defined(__clang__)
 #define ROUTINE static __attribute__((noinline, unused))
+#else
+/* If GCC 12 may look into a routine from outside, it can take one that reads two weights for idle, and drop the call.
+ */
+#define ROUTINE static __attribute__((noipa, unused))
+#endif
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
 /* One stretch of the scratch memory holds tensors of different types in turn. */
