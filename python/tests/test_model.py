@@ -1,3 +1,4 @@
+import html
 import os
 import pickle
 import shutil
@@ -121,3 +122,9 @@ def test_the_package_has_the_program():
     command = [sys.executable, "-m", "thalweg", "run", "examples/spirals", "--output", "arm", "--json", "--input"]
     assert subprocess.check_output([*command, "[[0,-0.5]]"]) == b'{"arm":[1]}\n'
     assert subprocess.run([*command, "1"], capture_output=True).returncode == 1
+
+
+def test_a_notebook_shows_the_viewer_in_a_frame():
+    frame = thalweg.load("examples/spirals")._repr_html_()
+    assert frame.startswith('<iframe sandbox="allow-scripts"') and frame.count("<") == 2
+    assert all(text in html.unescape(frame) for text in ['"op":"ArgMax"', '"cluster":0', '"histogram":'])

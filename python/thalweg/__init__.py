@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from thalweg import errors
 from thalweg._computing import Value, Variable, constant
-from thalweg._model import Model, Signature, TensorSpec, configure, load, trace
+from thalweg._model import Model, Node, Signature, TensorSpec, configure, load, trace
 from thalweg._native import VERSION as __version__
 from thalweg._training import SGD, Adam, GradientTape, cond, custom_gradient, function, while_loop
 from thalweg._values import Ragged, Sparse
 
-__all__ = ["Model", "Ragged", "Signature", "Sparse", "TensorSpec", "__version__", "errors", "load"]
+__all__ = ["Model", "Node", "Ragged", "Signature", "Sparse", "TensorSpec", "__version__", "errors", "load"]
 __all__ += ["SGD", "Adam", "GradientTape", "Value", "Variable"]
 __all__ += ["cond", "configure", "constant", "custom_gradient", "function", "trace", "while_loop"]
 

@@ -32,6 +32,16 @@ class TensorSpec(NamedTuple):
         return f"{self.dtype}[{sizes}]"
 
 
+class Node(NamedTuple):
+    """A node of the graph, or of the function that it names. Its attributes are text, with defaults filled in."""
+
+    name: str
+    op: str
+    function: str | None
+    inputs: list[str]
+    attrs: dict[str, str]
+
+
 class Options(NamedTuple):
     threads: int | None
     tags: list[str] | None
@@ -177,6 +187,17 @@ class Model:
     def spec(self, name: str) -> TensorSpec:
         """The dtype of any tensor of the graph, and its shape if it is a placeholder."""
         return _spec(self._native.spec(name))
+
+    def find(self, conditions: str) -> list[Node]:
+        """The nodes that meet all the conditions, such as ``"op=Conv2D,name~^block1,attr.T!=float32"``."""
+        return [Node(*fields) for fields in self._native.find(conditions)]
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the viewer, in a frame that keeps the two pages' scripts and styles apart."""
+        import html
+
+        page = html.escape(self._native.view(self._source.path.name))
+        return f'<iframe sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0" srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
         return "\n  ".join([f"<thalweg.Model {str(self._source.path)!r}", *map(repr, self.signatures.values())]) + ">"

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
-use thalweg::{DType, Model, Options, Result, Tensor, TensorSpec};
+use thalweg::{Model, Options, Result};
 
 use crate::binding::{Binding, Wiring};
 use crate::leeway::parse_seconds;
+use crate::noise::Noise;
 use crate::profile::Profile;
 use crate::terminal::plain;
-use crate::{Failure, Selection, invalid, json};
+use crate::{Failure, Selection, json};
 
 /// A timed measurement stops here, which bounds the memory that its own records add to the peak.
 const MAX_TIMED_RUNS: usize = 100_000;
@@ -24,9 +25,8 @@ pub(crate) struct Bench {
     selection: Selection,
     #[command(flatten)]
     wiring: Wiring,
-    /// The shape of a random input [default: its declared shape, with 1 for each open size]
-    #[arg(long = "shape", value_name = "NAME=1,224,224,3", num_args = 1..)]
-    shapes: Vec<String>,
+    #[command(flatten)]
+    noise: Noise,
     /// How long to measure for
     #[arg(long, default_value = "3", value_parser = parse_seconds)]
     seconds: Duration,
@@ -48,7 +48,7 @@ impl Bench {
     pub(crate) fn execute(&self, options: Options, out: &mut impl Write) -> Result<(), Failure> {
         let (model, load) = timed(|| Model::load_with(&self.selection.model, &self.selection.options(options)))?;
         let mut binding = Binding::new(&model, &self.selection, &self.wiring)?;
-        self.feed_noise(&mut binding)?;
+        self.noise.feed(&mut binding)?;
         let (_, first_run) = timed(|| binding.run())?;
         let latencies = self.measure(&binding)?;
         let percentiles =
@@ -89,30 +89,6 @@ impl Bench {
         Ok(profile.map_or(Ok(()), |profile| profile.print(out))?)
     }
 
-    /// Gives a random value to each input that has a `--shape`, or that is required and has no value.
-    fn feed_noise(&self, binding: &mut Binding<'_>) -> Result<()> {
-        let mut random = fastrand::Rng::with_seed(0);
-        for argument in &self.shapes {
-            let (name, sizes) =
-                argument.rsplit_once('=').map_or((None, &**argument), |(name, rest)| (Some(name), rest));
-            let sizes = sizes.trim_matches(['[', ']', '(', ')']).split([',', 'x']).map(str::trim);
-            let shape: Result<Vec<usize>, _> = sizes.filter(|size| !size.is_empty()).map(str::parse).collect();
-            let shape = shape.map_err(|_| invalid(format!("{argument:?} is not a shape such as NAME=1,224,224,3")))?;
-            let spec = binding.input(name)?;
-            let tensor = noise(&spec, &shape, &mut random)?;
-            binding.feed(spec, tensor)?;
-        }
-        while let Some(spec) = binding.unfed().into_iter().find(|spec| !spec.is_optional()) {
-            let sizes = spec.shape().ok_or_else(|| {
-                let error = invalid(format!("the model does not say what shape the input {:?} has", spec.key()));
-                error.note("try", format!("--shape {}=1,8 with the right sizes, or --input", plain(spec.key())))
-            })?;
-            let shape: Vec<_> = sizes.iter().map(|size| size.unwrap_or(1)).collect();
-            binding.feed(spec.clone(), noise(spec, &shape, &mut random)?)?;
-        }
-        Ok(())
-    }
-
     /// The latency of each run, in ascending order. There is at least one.
     fn measure(&self, binding: &Binding<'_>) -> Result<Vec<Duration>> {
         let style = ProgressStyle::with_template("measuring {wide_bar} {percent}%").expect("the template is valid");
@@ -133,24 +109,6 @@ impl Bench {
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
     let began = Instant::now();
     Ok((work()?, began.elapsed()))
-}
-
-/// Floats lie in [0, 1). Integers are 0 or 1, as they are often indices or masks. Strings are eight letters.
-fn noise(spec: &TensorSpec, shape: &[usize], random: &mut fastrand::Rng) -> Result<Tensor> {
-    // Zeros come first, as they fail cleanly for a shape that memory cannot hold.
-    let dtype = spec.dtype();
-    let (count, mut bytes) = (Tensor::zeros(dtype, shape)?.len(), Vec::new());
-    if dtype == DType::String {
-        return Tensor::from_strings(shape, (0..count).map(|_| [(); 8].map(|()| random.u8(b'a'..=b'z'))));
-    }
-    while bytes.len() < count * dtype.width() {
-        if dtype.real().is_float() {
-            json::push_float(&mut bytes, random.f64(), dtype.real());
-        } else {
-            bytes.extend(&random.u64(0..2).to_le_bytes()[..dtype.width()]);
-        }
-    }
-    Tensor::from_bytes(dtype, shape, &bytes)
 }
 
 /// The most memory that the process has had resident, where the system says.

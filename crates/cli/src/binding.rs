@@ -18,10 +18,10 @@ pub(crate) struct Wiring {
     /// input. VALUE is a JSON literal, or a .npy, .json, image or WAV file. A .npz or .json file on its own gives
     /// several inputs by key, and a CSV, JSON Lines or TFRecord file gives them row by row
     #[arg(long = "input", short, value_name = "NAME=VALUE", num_args = 1.., allow_negative_numbers = true)]
-    inputs: Vec<String>,
+    pub(crate) inputs: Vec<String>,
     /// An output: a signature key, a position or any tensor of the graph [default: the signature's outputs]
     #[arg(long = "output", short, value_name = "NAME", num_args = 1..)]
-    outputs: Vec<String>,
+    pub(crate) outputs: Vec<String>,
     /// What black and white become, where an image is given for an input of floats
     #[arg(long, value_name = "RANGE", default_value = "0..1", allow_hyphen_values = true)]
     pixels: PixelRange,

@@ -3,18 +3,19 @@ use std::io::{self, Write};
 
 use clap::Args;
 use serde_json::{Map, Value, json};
-use thalweg::{Description, Options, Signature, TensorSpec};
+use thalweg::{Description, Node, Options, Signature, TensorSpec};
 
-use crate::terminal::{column_width, plain};
+use crate::terminal::{column_width, counted, plain, write_list};
 use crate::{Failure, Selection, json, suggestion};
-
-const LINE_WIDTH: usize = 100;
 
 #[derive(Args)]
 pub(crate) struct Inspect {
     #[command(flatten)]
     selection: Selection,
-    /// Print one JSON object
+    /// List the nodes that meet all of these conditions, such as op=Conv2D, name~REGEX or attr.T!=float32, joined by commas
+    #[arg(long, value_name = "CONDITION")]
+    find: Vec<String>,
+    /// Print one JSON object, or with --find a list of them
     #[arg(long)]
     json: bool,
 }
@@ -22,6 +23,9 @@ pub(crate) struct Inspect {
 impl Inspect {
     pub(crate) fn execute(&self, options: Options, out: &mut impl Write) -> Result<(), Failure> {
         let model = Description::read(&self.selection.model, &self.selection.options(options))?;
+        if !self.find.is_empty() {
+            return Ok(write_nodes(out, &model.find(&self.find.join(","))?, self.json)?);
+        }
         let (shown, suggested) = match self.selection.signature.as_deref() {
             Some(key) => model.signature(Some(key)).map(|chosen| (std::slice::from_ref(chosen), chosen))?,
             None => (model.signatures(), model.signature(None).unwrap_or(&model.signatures()[0])),
@@ -37,9 +41,21 @@ impl Inspect {
     }
 }
 
+fn write_nodes(out: &mut impl Write, nodes: &[Node], as_json: bool) -> io::Result<()> {
+    if as_json {
+        let object = |Node { name, op, function, inputs, attrs, .. }: &Node| json!({ "name": name, "op": op, "function": function, "inputs": inputs, "attrs": attrs });
+        return writeln!(out, "{}", json::text(&nodes.iter().map(object).collect()));
+    }
+    let width = column_width(nodes.iter().map(|node| &*node.op));
+    for Node { name, op, function, .. } in nodes {
+        let within = function.as_ref().map(|function| format!("  in {}", plain(function))).unwrap_or_default();
+        writeln!(out, "{:width$}  {}{within}", plain(op), plain(name))?;
+    }
+    writeln!(out, "{}", counted(nodes.len(), "node"))
+}
+
 fn write_overview(out: &mut impl Write, model: &Description) -> io::Result<()> {
     let kind = model.format();
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     writeln!(out, "{kind}: {}, {}", counted(model.node_count(), "node"), counted(model.function_count(), "function"))?;
     for tags in model.tag_sets() {
         let text = if tags.is_empty() { "(none)".into() } else { plain(&tags.join(",")) };
@@ -73,19 +89,6 @@ fn write_ops(out: &mut impl Write, model: &Description) -> io::Result<()> {
     counts.sort_by_key(|&(_, count)| Reverse(count));
     write_list(out, "\nops:", counts.iter().map(|(op, count)| format!("{} {count}", plain(op))))?;
     write_list(out, "\nops that Thalweg lacks (each fails only a run that needs it):", model.missing_ops().map(plain))
-}
-
-/// A heading and wrapped lines of items, unless there are none.
-fn write_list(out: &mut impl Write, heading: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
-    let indent = if heading.starts_with(' ') { "    " } else { "  " };
-    let mut lines: Vec<String> = Vec::new();
-    for item in items {
-        match lines.last_mut() {
-            Some(line) if line.len() + item.len() < LINE_WIDTH => *line += &format!(", {item}"),
-            _ => lines.push(format!("{indent}{item}")),
-        }
-    }
-    if lines.is_empty() { Ok(()) } else { writeln!(out, "{heading}\n{}", lines.join(",\n")) }
 }
 
 fn as_json(model: &Description, shown: &[Signature], command: &str) -> Value {

@@ -7,19 +7,24 @@ mod binding;
 mod compile;
 mod convert;
 mod cut;
+mod explain;
 mod grad;
 mod image;
 mod inspect;
 mod json;
 mod leeway;
+mod manual;
+mod noise;
 mod ops;
 mod profile;
 mod run;
 mod sound;
 mod stream;
+mod subject;
 mod suggestion;
 mod table;
 mod terminal;
+mod view;
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -28,6 +33,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use thalweg::{Code, Error, Options};
+pub use view::view_of;
 
 /// Compile and run TensorFlow models, with no TensorFlow inside.
 #[derive(Parser)]
@@ -49,8 +55,12 @@ const ENVIRONMENT: &str = "Environment:
 
 #[derive(Subcommand)]
 enum Command {
-    /// List a model's signatures, inputs, outputs and ops
+    /// List a model's signatures, inputs, outputs and ops, or find its nodes
     Inspect(inspect::Inspect),
+    /// Say how a model will run: its clusters, kernels and guards
+    Explain(explain::Explain),
+    /// Draw a model's graph in the browser, with its clusters, kernels and time
+    View(view::View),
     /// Run a model once, or on each row of a file
     Run(run::Run),
     /// Give the gradient of an output by inputs or variables, or save a model that does
@@ -63,6 +73,10 @@ enum Command {
     Convert(convert::Convert),
     /// List the ops that Thalweg can run
     Ops(ops::Ops),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, as in: thalweg manual | man -l -
+    Manual,
     /// Compare a model's answers with TensorFlow's (in the Python package)
     Verify(Unparsed),
     /// Score Parquet files, here or on Ray (in the Python package)
@@ -144,6 +158,8 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let mut out = BufWriter::new(io::stdout().lock());
     let outcome = match cli.command {
         Command::Inspect(command) => command.execute(options, &mut out),
+        Command::Explain(command) => command.execute(options, &mut out),
+        Command::View(command) => command.execute(options),
         Command::Run(command) => command.execute(options, &mut out),
         Command::Grad(command) => command.execute(options, &mut out),
         Command::Bench(command) => command.execute(options, &mut out),
@@ -153,6 +169,8 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
             let error = Error::new(Code::Unimplemented, "this command comes with Thalweg's Python package");
             Err(error.note("try", "pip install '.[verify,score]' in a checkout of Thalweg").into())
         }
+        Command::Completions { shell } => manual::write_completions(shell, &mut out).map_err(Failure::from),
+        Command::Manual => manual::write_page(&mut out).map_err(Failure::from),
         Command::Ops(command) => command.execute(&mut out),
     };
     let error = match outcome.and_then(|()| Ok(out.flush()?)) {

@@ -21,11 +21,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 pub use plan::Plan;
-pub use profile::Timing;
+pub use profile::{Outline, Timing};
 pub use strides::Strided;
-use thalweg_ir::Machine;
-pub use thalweg_opt::Passes;
-use thalweg_tensor::AlignedBytes;
+use thalweg_ir::{Function, Machine};
+pub use thalweg_opt::{PASS_NAMES, Passes};
+use thalweg_tensor::{AlignedBytes, Result};
 
 /// What the plans of one session share.
 pub struct Backend {
@@ -49,6 +49,11 @@ impl Backend {
     /// Whether products with weights round their operands to bfloat16. The machine must be able to multiply those.
     pub fn with_bf16(self, uses_bf16: bool) -> Backend {
         Backend { uses_bf16, ..self }
+    }
+
+    /// A function's text after one of [`PASS_NAMES`].
+    pub fn text_after(&self, pass: &str, function: Function) -> Result<String> {
+        thalweg_opt::text_after(&self.machine, function, self.passes, pass)
     }
 
     pub fn machine(&self) -> &Arc<Machine> {

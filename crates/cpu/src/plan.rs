@@ -41,7 +41,7 @@ impl Plan {
     pub fn compile(backend: &Backend, function: Function) -> Result<Plan> {
         let schedule = thalweg_opt::optimise(&backend.machine, function, backend.passes)?;
         tracing::debug!("the steps of a plan:\n{schedule}");
-        let Schedule { function, prepared, steps, results } = &schedule;
+        let Schedule { function, prepared, steps, results, .. } = &schedule;
         let is_prepared = |value: Value| prepared[value.index()];
         let (mut wants, mut loops, mut packed, mut read) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for step in steps {

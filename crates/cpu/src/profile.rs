@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use thalweg_ir::{Prim, Value};
-use thalweg_opt::Step;
+use thalweg_opt::{Schedule, Step};
+use thalweg_tensor::Result;
 
-use crate::Plan;
 use crate::bind::{Binding, BoundStep, Place};
 use crate::product::Packing;
+use crate::{Backend, Plan};
 
 pub struct Timing {
     pub took: Duration,
@@ -18,6 +19,25 @@ pub struct Timing {
     pub flops: u64,
     /// What it reads and writes, counting each buffer once.
     pub bytes: u64,
+}
+
+/// A plan at the sizes that it was traced at.
+pub struct Outline {
+    /// Each with no time, and with the reason if a fusion declined to make it longer.
+    pub kernels: Vec<(Timing, Option<&'static str>)>,
+    pub arena_bytes: usize,
+}
+
+impl Plan {
+    pub fn outline(&self, backend: &Backend) -> Result<Outline> {
+        let Schedule { function, steps, declined, .. } = &self.schedule;
+        let binding = Binding::new(self, backend, &function.hints)?;
+        let kernels = binding.steps.iter().enumerate().map(|(bound, (indices, _))| {
+            let reason = steps[indices.end - 1].outputs().iter().find_map(|output| declined.get(output).copied());
+            (binding.timing(self, bound, Duration::ZERO), reason)
+        });
+        Ok(Outline { kernels: kernels.collect(), arena_bytes: binding.arena_bytes })
+    }
 }
 
 impl Binding {

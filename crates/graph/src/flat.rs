@@ -20,6 +20,7 @@ impl Edge {
     }
 }
 
+#[derive(Clone)]
 pub enum Role {
     /// The feed or argument at this position.
     Feed {
@@ -32,6 +33,7 @@ pub enum Role {
     Op(Operation),
 }
 
+#[derive(Clone)]
 pub struct FlatNode {
     pub role: Role,
     pub inputs: SmallVec<[Edge; 2]>,
@@ -68,6 +70,7 @@ impl FlatNode {
 /// What one request needs, with its calls inlined and its edges checked.
 ///
 /// Each node comes after its predecessors, except that a Merge comes before the NextIteration that feeds it.
+#[derive(Clone)]
 pub struct FlatGraph {
     pub nodes: Vec<FlatNode>,
     pub fetches: Vec<Edge>,

@@ -3,6 +3,7 @@
 //! All three come from one walk backwards from the fetches. A node is looked at only when something needs it, so
 //! whatever lies behind a feed, or off the path, may be as broken as it likes.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use thalweg_tensor::{DType, Result, allowance, bail, error, require};
 
 use crate::graph::Nodes;
 use crate::inlined_size::InlinedSizes;
+use crate::merging::merge_repeats;
 use crate::{Edge, FlatGraph, FlatId, FlatNode, Function, FunctionRef, Graph, Library, NodeId, Operation, Port, Role};
 use crate::{attr, forwarding};
 
@@ -42,6 +44,29 @@ pub fn flatten(graph: &Graph, request: &Request) -> Result<FlatGraph> {
 }
 
 pub fn flatten_with(graph: &Graph, request: &Request, calls: Calls) -> Result<FlatGraph> {
+    Ok(walk_request(graph, request, calls, false)?.graph)
+}
+
+/// A flat graph, and what became of the nodes that are not in it.
+pub struct Survey {
+    pub graph: FlatGraph,
+    /// Every node that was needed, in the order of its body.
+    pub seen: Vec<Operation>,
+    /// Each node that was merged, with the one that stands for it.
+    pub repeats: Vec<[Operation; 2]>,
+}
+
+impl Survey {
+    pub fn of_request(graph: &Graph, request: &Request) -> Result<Survey> {
+        walk_request(graph, request, Calls::All, true)
+    }
+
+    pub fn of_function(library: &Library, callee: &FunctionRef) -> Result<Survey> {
+        walk_function(library, callee, Calls::All, true)
+    }
+}
+
+fn walk_request(graph: &Graph, request: &Request, calls: Calls, lists_seen: bool) -> Result<Survey> {
     let mut walk = Walk::new(graph, graph.library(), calls);
     for (position, &port) in request.feeds.iter().enumerate() {
         let name = format!("{}:{}", graph.node(port.node).name, port.index);
@@ -56,7 +81,7 @@ pub fn flatten_with(graph: &Graph, request: &Request, calls: Calls) -> Result<Fl
     let fetches = request.fetches.iter().map(|port| walk.output(TOP, port.node, port.index as usize));
     let fetches = fetches.collect::<Result<_>>()?;
     let targets = request.targets.iter().map(|&node| walk.control(TOP, node)).collect();
-    walk.finish(fetches, targets)
+    walk.finish(fetches, targets, lists_seen)
 }
 
 /// A function on its own, such as a loop's body: its arguments are the feeds and its results the fetches.
@@ -65,6 +90,10 @@ pub fn flatten_function(library: &Library, callee: &FunctionRef) -> Result<FlatG
 }
 
 pub fn flatten_function_with(library: &Library, callee: &FunctionRef, calls: Calls) -> Result<FlatGraph> {
+    Ok(walk_function(library, callee, calls, false)?.graph)
+}
+
+fn walk_function(library: &Library, callee: &FunctionRef, calls: Calls, lists_seen: bool) -> Result<Survey> {
     let empty = Graph::default();
     let mut walk = Walk::new(&empty, library, calls);
     let function = library.find(&callee.name)?.clone();
@@ -80,7 +109,7 @@ pub fn flatten_function_with(library: &Library, callee: &FunctionRef, calls: Cal
     let fetches = (0..walk.scopes[scope].results.len()).map(|at| Edge::first_of(walk.demand(Item::Result(scope, at))));
     let fetches = fetches.collect();
     let effects = walk.demand(Item::Effects(scope));
-    walk.finish(fetches, vec![effects])
+    walk.finish(fetches, vec![effects], lists_seen)
 }
 
 fn check_size(nodes: usize) -> Result<()> {
@@ -155,15 +184,18 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn finish(mut self, fetches: Vec<Edge>, targets: Vec<FlatId>) -> Result<FlatGraph> {
+    fn finish(mut self, fetches: Vec<Edge>, targets: Vec<FlatId>, lists_seen: bool) -> Result<Survey> {
         while let Some((item, id)) = self.pending.pop() {
             allowance::check()?;
             check_size(self.nodes.len())?;
             self.nodes[id] = self.build(item)?;
         }
         let nodes = std::mem::take(&mut self.nodes);
+        let seen: BTreeMap<_, _> = if lists_seen { self.operations.drain().collect() } else { BTreeMap::new() };
         drop(self);
-        forwarding::bypass(FlatGraph { nodes, fetches, targets }.pruned_and_sorted()?)
+        let (graph, repeats) =
+            merge_repeats(forwarding::bypass(FlatGraph { nodes, fetches, targets }.pruned_and_sorted()?)?)?;
+        Ok(Survey { graph, seen: seen.into_values().collect(), repeats })
     }
 
     fn add(&mut self, node: FlatNode) -> FlatId {

@@ -5,7 +5,6 @@
 
 use thalweg_tensor::{Result, require};
 
-use crate::merging::merge_repeats;
 use crate::{Edge, FlatGraph, FlatId, FlatNode, Operation, Role};
 
 /// The real source of an edge, and the node that must be done before it is read.
@@ -62,7 +61,7 @@ pub(crate) fn bypass(mut graph: FlatGraph) -> Result<FlatGraph> {
             check_inputs(&graph, operation, &node.inputs).map_err(|error| operation.blame(error))?;
         }
     }
-    merge_repeats(graph)
+    Ok(graph)
 }
 
 fn check_inputs(graph: &FlatGraph, operation: &Operation, inputs: &[Edge]) -> Result<()> {

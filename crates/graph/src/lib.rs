@@ -23,7 +23,7 @@ mod while_loop;
 pub use attr::{FromAttr, FunctionRef, IntoAttr};
 pub use draft::{Argument, Draft, infer_attrs, is_list};
 pub use flat::{Edge, FlatGraph, FlatId, FlatNode, Role};
-pub use flatten::{Calls, Request, flatten, flatten_function, flatten_function_with, flatten_with};
+pub use flatten::{Calls, Request, Survey, flatten, flatten_function, flatten_function_with, flatten_with};
 pub use graph::{Graph, NodeId, PRODUCER, Port};
 pub use import::{ImportOptions, Imported, Source, unique_name};
 pub use library::{Function, Library};

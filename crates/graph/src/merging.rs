@@ -6,7 +6,7 @@ use buffa::Message;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use thalweg_tensor::{DType, Result};
 
-use crate::{Edge, FlatGraph, FlatId, FlatNode};
+use crate::{Edge, FlatGraph, FlatId, FlatNode, Operation};
 
 /// Shapes, axes and other small constants are compared, and weights are not.
 const MAX_ATTR_BYTES: usize = 512;
@@ -43,7 +43,8 @@ impl Formula<'_> {
     }
 }
 
-pub(crate) fn merge_repeats(mut graph: FlatGraph) -> Result<FlatGraph> {
+/// Also gives each node that was merged, with the one that stands for it.
+pub(crate) fn merge_repeats(mut graph: FlatGraph) -> Result<(FlatGraph, Vec<[Operation; 2]>)> {
     let (mut first_of, mut by_hash) = (Vec::from_iter(0..graph.nodes.len()), FxHashMap::default());
     for id in 0..graph.nodes.len() {
         let FlatNode { inputs, controls, .. } = &mut graph.nodes[id];
@@ -54,8 +55,11 @@ pub(crate) fn merge_repeats(mut graph: FlatGraph) -> Result<FlatGraph> {
             first_of[id] = first;
         }
     }
-    if first_of.iter().enumerate().all(|(id, &first)| id == first) {
-        return Ok(graph);
+    let operation = |id: FlatId| graph.nodes[id].operation().cloned();
+    let merged = first_of.iter().enumerate().filter(|&(id, &first)| id != first);
+    let repeats: Vec<_> = merged.filter_map(|(id, &first)| Some([operation(id)?, operation(first)?])).collect();
+    if repeats.is_empty() {
+        return Ok((graph, repeats));
     }
     graph
         .fetches
@@ -63,7 +67,7 @@ pub(crate) fn merge_repeats(mut graph: FlatGraph) -> Result<FlatGraph> {
         .map(|edge| &mut edge.node)
         .chain(&mut graph.targets)
         .for_each(|node| *node = first_of[*node]);
-    graph.pruned_and_sorted()
+    Ok((graph.pruned_and_sorted()?, repeats))
 }
 
 #[cfg(test)]

@@ -51,6 +51,7 @@ struct Symbols {
 }
 
 /// A function, and the inputs for which it holds.
+#[derive(Clone)]
 pub struct Traced {
     pub function: Function,
     pub guards: Guards,

@@ -60,6 +60,26 @@ pub struct Guards {
 }
 
 impl Guards {
+    /// Each thing that is assumed of the inputs but their dtypes and fixed sizes, as text.
+    pub fn describe(&self) -> Vec<String> {
+        let symbols = self.symbols.iter().enumerate().map(|(symbol, source)| match (Size::symbol(symbol), source) {
+            (name, Source::Size { input, axis }) => format!("{name} = size {axis} of %in{input} >= {SMALLEST_SYMBOL}"),
+            (name, Source::Element { input, index }) => format!("{name} = %in{input}[{index}] >= {SMALLEST_SYMBOL}"),
+        });
+        let values = self
+            .inputs
+            .iter()
+            .enumerate()
+            .filter_map(|(input, expected)| Some(format!("%in{input} = {}", expected.value.as_ref()?.summary(8))));
+        let elements = self.elements.iter().map(|(input, index, value)| format!("%in{input}[{index}] = {value}"));
+        let claims = self.claims.iter().map(|claim| match claim {
+            Guard::Zero(size) => format!("{size} = 0"),
+            Guard::NotZero(size) => format!("{size} != 0"),
+            Guard::NotNegative(size) => format!("{size} >= 0"),
+        });
+        symbols.chain(values).chain(elements).chain(claims).collect()
+    }
+
     /// Whether the function is valid for these inputs. If so, `symbols` has the value of each symbol.
     pub fn admit(&self, inputs: &[&Tensor], symbols: &mut impl Extend<i64>) -> bool {
         let meets = |(expected, input): (&Expectation, &&Tensor)| {

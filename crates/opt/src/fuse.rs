@@ -46,6 +46,11 @@ struct Group {
 /// A read of a value by a group, and what that group would have to run over to compute the value itself.
 type Use = (usize, Option<Extent>);
 
+/// Why a value's step does not go on into its readers'.
+type Decline = &'static str;
+
+const NOT_IN_ORDER: Decline = "its reader slices, transposes or repeats it, so needs it in memory";
+
 struct Fuser<'a> {
     function: &'a Function,
     prepared: &'a [bool],
@@ -54,6 +59,7 @@ struct Fuser<'a> {
     groups: Vec<Group>,
     uses: FxHashMap<Value, Vec<Use>>,
     operands: FxHashMap<Value, Vec<Access>>,
+    declined: FxHashMap<Value, Decline>,
 }
 
 pub(crate) fn schedule(function: Function, prepared: Vec<bool>, passes: Passes) -> Schedule {
@@ -69,6 +75,7 @@ pub(crate) fn schedule(function: Function, prepared: Vec<bool>, passes: Passes) 
         groups: vec![caller],
         uses: results.iter().map(|result| (result.owner, vec![(0, None)])).collect(),
         operands: FxHashMap::default(),
+        declined: FxHashMap::default(),
     };
     for value in function.values().rev() {
         let is_needed = fuser.uses.contains_key(&value) || function[value].prim.may_fail();
@@ -77,7 +84,8 @@ pub(crate) fn schedule(function: Function, prepared: Vec<bool>, passes: Passes) 
         }
     }
     let steps = fuser.steps(passes.epilogues);
-    Schedule { function, prepared, steps, results }
+    let declined = fuser.declined;
+    Schedule { function, prepared, steps, results, declined }
 }
 
 impl Fuser<'_> {
@@ -93,7 +101,10 @@ impl Fuser<'_> {
         let uses = self.uses.get(&value).map_or(&[][..], Vec::as_slice);
         let depth = uses.iter().map(|(group, _)| self.groups[*group].depth).max().unwrap_or(0);
         let deepest: Vec<_> = uses.iter().filter(|(group, _)| self.groups[*group].depth == depth).cloned().collect();
-        let group = extent.as_ref().and_then(|extent| self.join(extent, &deepest)).unwrap_or_else(|| {
+        // Nothing declines what only the caller reads, or what no loop can compute.
+        let joined = extent.as_ref().filter(|_| depth > 0).map(|extent| self.join(extent, &deepest));
+        self.declined.extend(joined.and_then(Result::err).map(|reason| (value, reason)));
+        let group = joined.and_then(Result::ok).unwrap_or_else(|| {
             self.groups.push(Group {
                 leader: self.groups.len(),
                 depth: depth + 1,
@@ -122,22 +133,24 @@ impl Fuser<'_> {
     }
 
     /// Merges the users' loops into one that also runs over `extent`.
-    fn join(&mut self, extent: &Extent, uses: &[Use]) -> Option<usize> {
+    fn join(&mut self, extent: &Extent, uses: &[Use]) -> Result<usize, Decline> {
         let mut leaders: Vec<_> = uses.iter().map(|(group, _)| self.leader(*group)).collect();
         leaders.sort_unstable();
         leaders.dedup();
-        let mut extents =
-            uses.iter().map(|(_, joint)| joint).chain(leaders.iter().map(|&leader| &self.groups[leader].extent));
-        let merged = extents.try_fold(extent.clone(), |merged, extent| merged.merge(extent.as_ref()?))?;
+        let loops: Option<Vec<_>> = leaders.iter().map(|&leader| self.groups[leader].extent.as_ref()).collect();
+        let joints: Option<Vec<_>> = uses.iter().map(|(_, joint)| joint.as_ref()).collect();
+        let (loops, joints) = (loops.ok_or("its reader is not a loop")?, joints.ok_or(NOT_IN_ORDER)?);
+        let merged = joints.into_iter().chain(loops).try_fold(extent.clone(), |merged, extent| merged.merge(extent));
+        let merged = merged.ok_or("its readers run over other rows or elements")?;
         let size: usize = leaders.iter().map(|&leader| self.groups[leader].members.len()).sum();
-        let (&first, rest) = leaders.split_first().filter(|_| size < MAX_MEMBERS)?;
+        let (&first, rest) = leaders.split_first().filter(|_| size < MAX_MEMBERS).ok_or("its reader's loop is full")?;
         for &other in rest {
             self.groups[other].leader = first;
             let members = std::mem::take(&mut self.groups[other].members);
             self.groups[first].members.extend(members);
         }
         self.groups[first].extent = Some(merged);
-        Some(first)
+        Ok(first)
     }
 
     /// What a loop runs over to compute this value, if a loop can.
@@ -176,7 +189,7 @@ impl Fuser<'_> {
         self.rows_of(self.function[access.owner].ty.count(), repeats)
     }
 
-    fn steps(mut self, absorbs_loops: bool) -> Vec<Step> {
+    fn steps(&mut self, absorbs_loops: bool) -> Vec<Step> {
         let mut order: Vec<_> = (1..self.groups.len()).filter(|&group| self.groups[group].leader == group).collect();
         order.sort_by_key(|&group| (Reverse(self.groups[group].depth), Reverse(group)));
         // Products that wait for the loop that will follow them.
@@ -191,9 +204,13 @@ impl Fuser<'_> {
                     None => Step::Loop(body),
                 });
             } else if let Some(product) = self.products.remove(&value) {
-                match self.sole_loop_after(value).filter(|follower| absorbs_loops && !waiting.contains_key(follower)) {
-                    Some(follower) => drop(waiting.insert(follower, product)),
-                    None => steps.push(Step::Product(Box::new(product), None)),
+                match self.sole_loop_after(value).filter(|_| absorbs_loops) {
+                    Some(Ok(follower)) if !waiting.contains_key(&follower) => drop(waiting.insert(follower, product)),
+                    other => {
+                        let reason = other.map(|it| it.err().unwrap_or("its reader's loop follows another product"));
+                        self.declined.extend(reason.map(|reason| (value, reason)));
+                        steps.push(Step::Product(Box::new(product), None));
+                    }
                 }
             } else {
                 let mut operands = self.operands.remove(&value).unwrap_or_default();
@@ -204,13 +221,21 @@ impl Fuser<'_> {
         steps
     }
 
-    /// The loop that alone reads a value, each element in its own place.
-    fn sole_loop_after(&self, value: Value) -> Option<usize> {
-        let flat = Some(Extent { rows: self.function[value].ty.count(), row_len: Size::ONE });
-        let uses = &self.uses[&value];
-        let follower = self.leader(uses[0].0);
-        let is_sole = uses.iter().all(|(group, joint)| self.leader(*group) == follower && *joint == flat);
-        (is_sole && self.groups[follower].extent == flat).then_some(follower)
+    /// The loop that alone reads a value, each element in its own place. `None` if no loop reads it at all.
+    fn sole_loop_after(&self, value: Value) -> Option<Result<usize, Decline>> {
+        let (uses, flat) =
+            (&self.uses[&value], Some(Extent { rows: self.function[value].ty.count(), row_len: Size::ONE }));
+        let follower =
+            uses.iter().map(|(group, _)| self.leader(*group)).find(|&it| self.groups[it].extent.is_some())?;
+        Some(if uses.iter().any(|(group, _)| self.leader(*group) != follower) {
+            Err("several kernels read it")
+        } else if uses.iter().any(|(_, joint)| joint.is_none()) {
+            Err(NOT_IN_ORDER)
+        } else if uses.iter().any(|(_, joint)| *joint != flat) || self.groups[follower].extent != flat {
+            Err("its reader needs whole rows, and a product is finished in blocks")
+        } else {
+            Ok(follower)
+        })
     }
 
     fn body(&mut self, group: usize, Extent { rows, row_len }: Extent) -> Loop {

@@ -78,21 +78,39 @@ impl Passes {
     }
 }
 
-pub fn optimise(machine: &Arc<Machine>, mut function: Function, passes: Passes) -> Result<Schedule> {
-    // Gates come last, as weights that they have touched change in every run.
-    let folds = passes.fold_into_weights;
-    for (is_on, rules) in [(passes.simplify, simplify::RULES), (folds, weights::RULES), (folds, gates::RULES)] {
-        if is_on {
-            function = rewrite::rewrite(machine, &function, rules)?;
-            debug_assert_eq!(function.verify(), Ok(()));
-        }
-    }
-    if passes.subsample {
-        function = subsample::subsample(machine, function)?;
-        debug_assert_eq!(function.verify(), Ok(()));
-    }
+/// What a function can be printed after, in order. The first is no pass, but the function as it was traced.
+pub const PASS_NAMES: [&str; 6] = ["trace", "simplify", "weights", "gates", "subsample", "fuse"];
+
+pub fn optimise(machine: &Arc<Machine>, function: Function, passes: Passes) -> Result<Schedule> {
+    let function = rewritten(machine, function, passes, "subsample")?;
     let prepared = stage::stage(&function, passes.stage);
     Ok(fuse::schedule(function, prepared, passes))
+}
+
+/// A function's text after one of [`PASS_NAMES`].
+pub fn text_after(machine: &Arc<Machine>, function: Function, passes: Passes, last: &str) -> Result<String> {
+    Ok(match last {
+        "fuse" => optimise(machine, function, passes)?.to_string(),
+        _ => rewritten(machine, function, passes, last)?.to_string(),
+    })
+}
+
+fn rewritten(machine: &Arc<Machine>, mut function: Function, passes: Passes, last: &str) -> Result<Function> {
+    for pass in PASS_NAMES {
+        function = match pass {
+            "simplify" if passes.simplify => rewrite::rewrite(machine, &function, simplify::RULES)?,
+            "weights" if passes.fold_into_weights => rewrite::rewrite(machine, &function, weights::RULES)?,
+            // Gates come after that, as weights that they have touched change in every run.
+            "gates" if passes.fold_into_weights => rewrite::rewrite(machine, &function, gates::RULES)?,
+            "subsample" if passes.subsample => subsample::subsample(machine, function)?,
+            _ => function,
+        };
+        debug_assert_eq!(function.verify(), Ok(()));
+        if pass == last {
+            break;
+        }
+    }
+    Ok(function)
 }
 
 /// The rewrites that suit any back end, for a function whose weights never change.

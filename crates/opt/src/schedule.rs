@@ -1,5 +1,6 @@
 use std::fmt;
 
+use rustc_hash::FxHashMap;
 use thalweg_ir::{Function, Size, Value};
 
 use crate::{Access, Product};
@@ -12,6 +13,8 @@ pub struct Schedule {
     pub steps: Vec<Step>,
     /// With no views.
     pub results: Vec<Access>,
+    /// For a value that is stored though a loop might have gone on from it, why that is.
+    pub declined: FxHashMap<Value, &'static str>,
 }
 
 pub enum Step {

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process;
@@ -16,6 +17,9 @@ use crate::{exception, interrupt};
 
 /// Key, tensor name, dtype, shape, and whether it is optional.
 type Spec = (String, String, &'static str, Option<Vec<Option<usize>>>, bool);
+
+/// Name, op, function, inputs and attributes.
+type Found = (String, String, Option<String>, Vec<String>, BTreeMap<String, String>);
 
 #[pyclass(frozen, module = "thalweg._native")]
 pub(crate) struct Options(pub(crate) thalweg::Options);
@@ -103,6 +107,15 @@ impl Model {
             .iter()
             .map(|found| (found.key(), specs(found.inputs()), specs(found.outputs())))
             .collect()
+    }
+
+    fn find(&self, py: Python<'_>, conditions: &str) -> PyResult<Vec<Found>> {
+        let nodes = self.model.find(conditions).map_err(|error| exception(py, error))?;
+        Ok(nodes.into_iter().map(|node| (node.name, node.op, node.function, node.inputs, node.attrs)).collect())
+    }
+
+    fn view(&self, py: Python<'_>, title: &str) -> String {
+        py.detach(|| thalweg_cli::view_of(&self.model, title))
     }
 
     fn signature_key(&self, py: Python<'_>, key: Option<&str>) -> PyResult<&str> {

@@ -197,6 +197,15 @@ impl Cluster {
         Ok(())
     }
 
+    /// Each member's operation, and the members that it reads.
+    pub(crate) fn wiring(&self) -> Vec<(Option<&Operation>, Vec<usize>)> {
+        let maker = |local: Local| self.members.partition_point(|member| member.outputs.start <= local).checked_sub(1);
+        let wired = self.members.iter().map(|member| {
+            (member.op.as_ref().map(|(_, operation)| operation), member.locals_read().filter_map(maker).collect())
+        });
+        wired.collect()
+    }
+
     pub(crate) fn check_outputs(&self, member: &Member, dtypes: impl Iterator<Item = DType> + Clone) -> Result<()> {
         let expected = self.locals[member.outputs.clone()].iter().filter_map(|local| local.dtype);
         let agree = dtypes.clone().eq(expected.clone());

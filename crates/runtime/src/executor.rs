@@ -11,10 +11,10 @@ use thalweg_ir::Builder;
 use thalweg_ops::{Call, Lowering, Node, Variable};
 use thalweg_tensor::{DType, Result, Tensor, allowance, bail, require};
 
+use crate::Session;
 use crate::cluster::Cluster;
 use crate::direct::Direct;
 use crate::program::{Action, Kernel, KernelBody, Loop, Operand, Program, Read, Step};
-use crate::{Session, profile};
 
 /// What an edge carries.
 #[derive(Clone, Default)]
@@ -82,7 +82,7 @@ impl Context<'_> {
         self.check()?;
         let builder = Builder::evaluating(self.session.backend.machine().clone());
         let inputs = inputs.map(|input| builder.constant(input)).collect();
-        let outputs = profile::timed(operation, || Node::lower(lowering, operation, &builder, inputs))?;
+        let outputs = self.session.timed(operation, || Node::lower(lowering, operation, &builder, inputs))?;
         outputs.into_iter().map(|output| output.tensor()).collect()
     }
 }
@@ -236,7 +236,7 @@ impl Run<'_> {
         }
         let (inputs, Session { backend, resources, .. }) = (&mut self.arguments, context.session);
         let outputs = match body {
-            KernelBody::Host(run, cache) => profile::timed(operation, || {
+            KernelBody::Host(run, cache) => context.session.timed(operation, || {
                 run(&mut Call { operation, inputs, machine: backend.machine(), resources, cache })
             }),
             KernelBody::Lowered(lowering) => context.evaluate(*lowering, operation, inputs.drain(..)),

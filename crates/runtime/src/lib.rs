@@ -19,12 +19,16 @@ mod scan;
 mod segment;
 mod session;
 mod trips;
+mod witness;
 
 pub use eager::Eager;
 pub use options::{Compile, Options, log_if_asked};
 pub use partial::PartialRun;
+pub use partition::clusters_of;
+pub use scan::step_of;
 pub use session::{Prepared, Session, SharedGraph};
 pub use thalweg_cpu::Passes;
+pub use witness::{Compilation, Witness};
 
 /// The ops that are part of the graph's structure, and that no table of `thalweg_ops` lists.
 pub const STRUCTURAL_OPS: &[&str] = &[

@@ -17,6 +17,12 @@ pub(crate) enum Part {
     Cluster(Vec<FlatId>),
 }
 
+/// The nodes of each cluster that a program of this graph has.
+pub fn clusters_of(graph: &FlatGraph) -> Result<Vec<Vec<FlatId>>> {
+    let parts = partition(graph, &Frames::find(graph)?)?.into_iter().flatten();
+    Ok(parts.filter_map(|part| if let Part::Cluster(nodes) = part { Some(nodes) } else { None }).collect())
+}
+
 /// For each frame, its parts in the order that they run.
 pub(crate) fn partition(graph: &FlatGraph, frames: &Frames) -> Result<Vec<Vec<Part>>> {
     let branches = branches(graph);

@@ -15,8 +15,8 @@ use crate::executor::Context;
 use crate::program::{Program, Volatility};
 use crate::trips::{constant, counts, integer};
 
-pub(crate) struct Scan {
-    step: Program,
+pub(crate) struct Scan<Step = Program> {
+    step: Step,
     /// One for each feed of the step, and one for each fetch.
     sources: Vec<Source>,
     sinks: Vec<Sink>,
@@ -51,11 +51,19 @@ enum Sink {
 
 impl Scan {
     /// Arguments beyond those that the body returns are invariant. `None` if the body does not suit.
-    pub(crate) fn new(mut body: FlatGraph, library: &Arc<Library>, args: &[Volatility]) -> Option<Scan> {
+    pub(crate) fn new(body: FlatGraph, library: &Arc<Library>, args: &[Volatility]) -> Option<Scan> {
+        let Scan { step, sources, sinks, counters } = Scan::split(body, args.len())?;
+        let volatility =
+            |source: &Source| if let Source::Invariant(at) = *source { args[at] } else { Volatility::Varying };
+        let step = Program::new(&step, library, &Vec::from_iter(sources.iter().map(volatility))).ok()?;
+        Some(Scan { step, sources, sinks, counters })
+    }
+
+    fn split(mut body: FlatGraph, args: usize) -> Option<Scan<FlatGraph>> {
         body.nodes.iter().all(|node| !node.is("Switch") && !node.is("_SwitchN") && !node.is("Enter")).then_some(())?;
         let own = body.fetches.len();
         let counters: Vec<_> = (0..own).filter(|&position| counts(&body, position)).collect();
-        let is_invariant: Vec<_> = (0..args.len()).map(|at| at >= own || body.returns_unchanged(at)).collect();
+        let is_invariant: Vec<_> = (0..args).map(|at| at >= own || body.returns_unchanged(at)).collect();
         let counter = |position: usize| counters.binary_search(&position).ok();
         let index = |body: &FlatGraph, edge: Edge| {
             let counted = || Some(Index::Counter(counter(body.feed_position(edge)?)?));
@@ -90,11 +98,11 @@ impl Scan {
             None if is_invariant[position] => Source::Invariant(position),
             None => Source::Carried(position),
         };
-        let mut all: Vec<_> = (0..args.len()).map(|_| None).collect();
+        let mut all = vec![None; args];
         for id in 0..body.nodes.len() {
             let node = &body.nodes[id];
             if let Role::Feed { position, .. } = node.role {
-                all[position] = Some((source(position, node), args[position]));
+                *all.get_mut(position)? = Some(source(position, node));
             } else if let (true, &[list, at, _], []) =
                 (node.is("TensorListGetItem"), &node.inputs[..], &node.controls[..])
                 && let Some(list) = body.feed_position(list).filter(|&list| is_invariant.get(list) == Some(&true))
@@ -102,23 +110,21 @@ impl Scan {
             {
                 let dtype = node.dtypes[0];
                 body.nodes[id] = feed(all.len(), dtype);
-                all.push(Some((Source::Item { list, index, dtype }, Volatility::Varying)));
+                all.push(Some(Source::Item { list, index, dtype }));
             }
         }
 
-        let (mut body, mut sources, mut volatility) = (body.pruned_and_sorted().ok()?, Vec::new(), Vec::new());
+        let (mut body, mut sources) = (body.pruned_and_sorted().ok()?, Vec::new());
         for node in &mut body.nodes {
             if let Role::Feed { position, .. } = &mut node.role {
-                let (source, how_often) = all[*position]?;
-                *position = sources.len();
-                sources.push(source);
-                volatility.push(how_often);
+                sources.push(all[*position]?);
+                *position = sources.len() - 1;
             }
         }
         // A list that the step reads too would be copied by every write.
         let is_returned = |position| sinks.iter().any(|sink| matches!(*sink, Sink::Carried(at) if at == position));
         sources.iter().all(|source| !matches!(*source, Source::Carried(at) if !is_returned(at))).then_some(())?;
-        Some(Scan { step: Program::new(&body, library, &volatility).ok()?, sources, sinks, counters })
+        Some(Scan { step: body, sources, sinks, counters })
     }
 
     /// Runs up to `trips` iterations, and gives how many. It stops before one that reads anything unusual.
@@ -167,6 +173,11 @@ impl Scan {
         }
         Ok(done)
     }
+}
+
+/// What a While with this body runs in each iteration, unless it can take a product out of the loop too.
+pub fn step_of(body: FlatGraph) -> FlatGraph {
+    Scan::split(body.clone(), body.fetches.len()).map_or(body, |scan| scan.step)
 }
 
 /// A node that stands for an argument.

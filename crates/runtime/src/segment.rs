@@ -13,9 +13,9 @@ use thalweg_ir::{Builder, Guards, Traced, Val};
 use thalweg_ops::Node;
 use thalweg_tensor::{Error, Result, Tensor, error};
 
+use crate::Compilation;
 use crate::cluster::{Cluster, Input, Local};
 use crate::executor::{Context, Slot};
-use crate::profile;
 use crate::program::Volatility;
 
 /// Inputs that none of this many plans admits are evaluated, as a cluster that keeps changing is not worth compiling.
@@ -128,7 +128,17 @@ impl Segment {
                 outcome => break outcome?,
             }
         };
+        let witnessed = context.session.witness.get().map(|witness| (witness, traced.clone()));
         let plan = Plan::compile(backend, traced.function).map_err(Refusal::Failed)?;
+        if let Some((witness, traced)) = &witnessed {
+            witness.compiled(Compilation {
+                members: cluster.wiring(),
+                range: start..end,
+                traced,
+                plan: &plan,
+                backend,
+            });
+        }
         context.session.compilations.fetch_add(1, Ordering::Relaxed);
         tracing::info!(nodes = end - start, took = ?began.elapsed(), "compiled a plan");
         let _ = free.set(Variant { params, results, end, guards: traced.guards, plan });
@@ -144,8 +154,8 @@ impl Variant {
     }
 
     fn run(&self, context: Context<'_>, cluster: &Cluster, inputs: &[&Tensor], symbols: &[i64]) -> Result<Vec<Tensor>> {
-        let report = |timing: Timing| cluster.report(timing);
-        let observer = profile::is_on().then_some(&report as &dyn Fn(Timing));
+        let report = |timing: Timing| context.session.report(cluster, timing);
+        let observer = context.session.is_profiled().then_some(&report as &dyn Fn(Timing));
         let results = self.plan.run(&context.session.backend, inputs, symbols, observer)?;
         tracing::trace!("ran a plan");
         Ok(results)

@@ -1,7 +1,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
@@ -15,7 +15,7 @@ use thalweg_tensor::{Code, Error, Result, Tensor};
 
 use crate::executor::Context;
 use crate::program::Program;
-use crate::{Compile, Options};
+use crate::{Compile, Options, Witness};
 
 /// A graph that may still grow while sessions run it.
 pub type SharedGraph = Arc<RwLock<Graph>>;
@@ -31,6 +31,7 @@ pub struct Session {
     pub(crate) backend: Backend,
     pub(crate) resources: Resources,
     pub(crate) compilations: AtomicUsize,
+    pub(crate) witness: OnceLock<Arc<dyn Witness>>,
 }
 
 /// A request that needs no more looking up.
@@ -51,6 +52,7 @@ impl Session {
             backend: options.backend()?,
             resources: Resources::new(options.files()),
             compilations: AtomicUsize::new(0),
+            witness: OnceLock::new(),
         })
     }
 
@@ -86,6 +88,11 @@ impl Session {
     pub fn sibling(&self, graph: Graph, files: Access) -> Result<Session> {
         let options = Options { threads: NonZero::new(1), compile: Some(Compile::Never), ..Options::default() };
         Ok(Session { resources: self.resources.with_files(files), ..Session::new(Arc::new(graph.into()), &options)? })
+    }
+
+    /// Tells the witness of all that is compiled and run from now on. A session has at most one.
+    pub fn call_witness(&self, witness: Arc<dyn Witness>) {
+        let _ = self.witness.set(witness);
     }
 
     pub fn resources(&self) -> &Resources {

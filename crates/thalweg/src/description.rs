@@ -2,12 +2,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::path::Path;
 
-use thalweg_formats::proto::NodeDef;
-use thalweg_formats::proto::attr_value::Value;
+use thalweg_explain::callees;
 use thalweg_formats::saved_model::Format;
 use thalweg_graph::Graph;
 
-use crate::{Options, Result, Signature, TensorSpec, guarded, guess, signature};
+use crate::{Node, Options, Result, Signature, TensorSpec, guarded, guess, node, signature};
 
 /// What a model holds. Reading it restores no variable and runs no op, so it works for models that do not load.
 ///
@@ -101,6 +100,28 @@ impl Description {
         counts.into_iter()
     }
 
+    /// The nodes of the graph and its functions that meet all of these conditions, which are joined by commas.
+    ///
+    /// A condition is `op`, `name`, `function`, `device` or `attr.NAME`; then `=` or `!=` and a value, or `~` or `!~`
+    /// and a regular expression. None holds of an attribute that a node does not have.
+    ///
+    /// ```
+    /// # std::env::set_current_dir("../..")?;
+    /// let description = thalweg::Description::read("examples/spirals", &thalweg::Options::new())?;
+    /// let products = description.find("op=MatMul,attr.T=float32")?;
+    /// assert_eq!(products[0].attrs["transpose_a"], "false");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn find(&self, conditions: &str) -> Result<Vec<Node>> {
+        node::find(&self.graph, conditions)
+    }
+
+    /// For Thalweg's own front ends, and no part of the stable API.
+    #[doc(hidden)]
+    pub fn internals(&self) -> &Graph {
+        &self.graph
+    }
+
     /// The ops that Thalweg lacks, by name. Each fails only the runs that need it.
     pub fn missing_ops(&self) -> impl Iterator<Item = &str> {
         self.op_counts().map(|(op, _)| op).filter(|op| !thalweg_runtime::supports(op))
@@ -121,7 +142,10 @@ impl Description {
         }
         let (library, mut called, mut missing) = (self.graph.library(), HashSet::new(), BTreeSet::new());
         while let Some(node) = needed.pop() {
-            let callees = possible_callees(node).filter(|&name| called.insert(name));
+            let callees = callees(node)
+                .map(|(_, function)| &*function.name)
+                .chain([&*node.op])
+                .filter(|&name| called.insert(name));
             needed.extend(callees.filter_map(|name| library.get(name)).flat_map(|function| function.nodes()));
             if library.get(&node.op).is_none() && !thalweg_runtime::supports(&node.op) {
                 missing.insert(node.op.as_str());
@@ -129,15 +153,6 @@ impl Description {
         }
         missing.into_iter()
     }
-}
-
-fn possible_callees(node: &NodeDef) -> impl Iterator<Item = &str> {
-    let in_attrs = node.attr.iter().flat_map(|attr| match &attr.value.value {
-        Some(Value::Func(function)) => std::slice::from_ref(&**function),
-        Some(Value::List(list)) => &list.func,
-        _ => &[],
-    });
-    in_attrs.map(|function| function.name.as_str()).chain([node.op.as_str()])
 }
 
 impl fmt::Debug for Description {

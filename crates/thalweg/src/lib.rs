@@ -13,7 +13,7 @@
 //!
 //! - A [`Model`] runs its [`Signature`]s by input name. Any number of threads may share one.
 //! - Its [`Session`] feeds and fetches any tensor of the graph.
-//! - A [`Description`] says what a model holds without running any of it.
+//! - A [`Description`] says what a model holds without running any of it, and finds its [`Node`]s.
 //! - An [`Export`] compiles it ahead of time.
 //! - [`ops`] compute on [`Value`]s: op by op, or within a [`Function`] as a compiled graph.
 //! - A [`Tape`] gives their gradients, and an [`Optimizer`] trains [`Variable`]s, a model's too. [`Model::save`] keeps them.
@@ -29,6 +29,7 @@ mod description;
 mod export;
 mod guess;
 mod model;
+mod node;
 pub mod numpy;
 pub mod ops;
 mod options;
@@ -42,6 +43,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use description::Description;
 pub use export::Export;
 pub use model::{Model, Outputs};
+pub use node::Node;
 pub use options::{Compile, Options, Precision, log_if_asked};
 pub use session::Session;
 pub use signature::{Signature, TensorSpec};

@@ -1,6 +1,7 @@
 //! The program as it is typed, from the root of the repository.
 
 mod compile;
+mod explain;
 mod grad;
 mod media;
 mod ops;
@@ -41,6 +42,13 @@ fn prints_what_the_readme_shows() {
     let readme = fs::read_to_string(format!("{ROOT}/README.md")).unwrap();
     let arguments = readme.lines().find_map(|line| line.split_once(" -p thalweg-cli -- ")).unwrap().1;
     assert!(readme.contains(&printed(&arguments.replace('\'', ""))));
+}
+
+#[test]
+fn describes_itself_to_shells_and_to_man() {
+    assert!(printed("completions fish").contains("-l deadline"));
+    let page = printed("manual");
+    assert!(page.contains(".TH thalweg 1") && page.contains(r"\-\-batch\-size") && page.matches(".TH ").count() == 1);
 }
 
 #[test]

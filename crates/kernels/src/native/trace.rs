@@ -54,25 +54,30 @@ pub(crate) struct Trace {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Symbol(pub(super) usize);
 
+/// A node with no unused bytes. Optimised code for comparing enums branches on those, which valgrind reports.
+type Key = (Option<Op>, [usize; 4]);
+
 thread_local! {
-    /// Each node with its number. It is ambient because `splat` has no argument to carry it.
-    static RECORDED: RefCell<FxHashMap<Node, Symbol>> = RefCell::default();
+    /// The nodes, and the number of each. It is ambient because `splat` has no argument to carry it.
+    static RECORDED: RefCell<(Vec<Node>, FxHashMap<Key, Symbol>)> = RefCell::default();
 }
 
 impl Trace {
     pub(crate) fn record(inputs: usize, formula: impl FnOnce(&[Symbol]) -> Vec<Symbol>) -> Trace {
         RECORDED.take();
         let outputs = formula(&(0..inputs).map(|index| record(Node::Input(index))).collect::<Vec<_>>());
-        let mut nodes = Vec::from_iter(RECORDED.take());
-        nodes.sort_unstable_by_key(|(_, symbol)| symbol.0);
-        Trace { nodes: nodes.into_iter().map(|(node, _)| node).collect(), inputs, outputs }
+        Trace { nodes: RECORDED.take().0, inputs, outputs }
     }
 }
 
 fn record(node: Node) -> Symbol {
-    RECORDED.with_borrow_mut(|recorded| {
-        let next = Symbol(recorded.len());
-        *recorded.entry(node).or_insert(next)
+    let key = match &node {
+        Node::Input(index) => (None, [0, *index, 0, 0]),
+        Node::Constant(bits) => (None, [1, *bits as usize, 0, 0]),
+        Node::Apply(op, args) => (Some(*op), std::array::from_fn(|at| args.get(at).map_or(0, |arg| arg.0))),
+    };
+    RECORDED.with_borrow_mut(|(nodes, numbers)| {
+        *numbers.entry(key).or_insert_with(|| (Symbol(nodes.len()), nodes.push(node)).0)
     })
 }
 

@@ -84,6 +84,11 @@ impl Variable {
         self.value.read().clone().ok_or_else(|| self.uninitialised())
     }
 
+    /// Gives it a value, unless it has one.
+    pub fn initialise(&self, value: Tensor) {
+        self.write().get_or_insert(value);
+    }
+
     /// Edits the value under the variable's lock, so that concurrent updates all count.
     pub(crate) fn update(&self, edit: impl FnOnce(&mut Tensor) -> Result<()>) -> Result<()> {
         edit(self.write().as_mut().ok_or_else(|| self.uninitialised())?)

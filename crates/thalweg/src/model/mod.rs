@@ -18,7 +18,7 @@ use thalweg_runtime::SharedGraph;
 use thalweg_tensor::{error, require};
 
 use crate::signature::{self, listing};
-use crate::{Options, Result, Session, Signature, Tensor, TensorSpec, guarded};
+use crate::{Node, Options, Result, Session, Signature, Tensor, TensorSpec, guarded};
 
 /// A loaded model. It compiles what it needs on the first call, and a new batch size or length compiles nothing more.
 ///
@@ -95,6 +95,11 @@ impl Model {
     /// Where two keys name one tensor, either will do.
     pub fn call<'a>(&self, signature: &str, inputs: impl IntoIterator<Item = (&'a str, Tensor)>) -> Result<Outputs> {
         self.call_signature(self.signature(Some(signature))?, inputs)
+    }
+
+    /// As [`Description::find`](crate::Description::find).
+    pub fn find(&self, conditions: &str) -> Result<Vec<Node>> {
+        crate::node::find(&self.session.0.graph().read(), conditions)
     }
 
     /// The graph beneath the signatures.

@@ -1,0 +1,144 @@
+//! What a real run compiles and calls, and how long that takes.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use thalweg_graph::Operation;
+use thalweg_runtime::{Compilation, Session, Witness};
+use thalweg_tensor::{Error, Result};
+
+use crate::bodies::{Place, Places};
+use crate::weights::zero_what_is_empty;
+
+/// A kernel's time is its median over so many runs, or over as many as fit in [`PATIENCE`].
+const RUNS: usize = 21;
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Trial {
+    pub plans: Vec<Plan>,
+    /// Those of the plans, and the ops that ran by themselves.
+    pub kernels: Vec<Kernel>,
+    /// Why the run ended early, if it did.
+    pub failure: Option<Error>,
+}
+
+pub struct Plan {
+    /// How many nodes it stands for.
+    pub nodes: usize,
+    /// Positions among the trial's.
+    pub kernels: Vec<usize>,
+    pub guards: Vec<String>,
+    pub arena_bytes: usize,
+    /// After the pass that was asked for.
+    pub ir: Option<String>,
+}
+
+pub struct Kernel {
+    pub text: String,
+    /// The name, op and place of each node that was fused or folded into it.
+    pub nodes: Vec<(String, String, Option<Place>)>,
+    /// Why it does not go on into the kernel that reads its result.
+    pub declined: Option<&'static str>,
+    /// In one run, however often it is called.
+    pub took: Duration,
+}
+
+struct Recorder {
+    places: Places,
+    pass: Option<String>,
+    record: Mutex<Record>,
+}
+
+#[derive(Default)]
+struct Record {
+    trial: Trial,
+    /// A kernel is known by its text and by the nodes that its instructions came from.
+    numbers: FxHashMap<(String, Vec<(String, Option<Place>)>), usize>,
+}
+
+impl Trial {
+    /// The session must not have compiled this run yet. A variable that has no value is given zeros.
+    pub fn of(session: &Session, pass: Option<&str>, is_timed: bool, run: impl Fn() -> Result<()>) -> Trial {
+        let places = Places::of(&session.graph().read());
+        let recorder = Arc::new(Recorder { places, pass: pass.map(String::from), record: Mutex::default() });
+        session.call_witness(recorder.clone());
+        let times = || -> Vec<_> {
+            recorder.record.lock().trial.kernels.iter_mut().map(|kernel| std::mem::take(&mut kernel.took)).collect()
+        };
+        let (mut failure, mut samples) = (zero_what_is_empty(session).and_then(|()| run()).err(), Vec::new());
+        let (began, _cold) = (Instant::now(), times());
+        while is_timed && failure.is_none() && samples.len() < RUNS && began.elapsed() < PATIENCE {
+            failure = run().err();
+            samples.push(times());
+        }
+        let mut trial = std::mem::take(&mut *recorder.record.lock()).trial;
+        for (number, kernel) in trial.kernels.iter_mut().enumerate() {
+            let mut times: Vec<_> = samples.iter().filter_map(|run| run.get(number).copied()).collect();
+            times.sort_unstable();
+            kernel.took = times.get(times.len() / 2).copied().unwrap_or_default();
+        }
+        Trial { failure, ..trial }
+    }
+}
+
+impl Recorder {
+    fn kernel<'r>(&self, record: &'r mut Record, text: &str, origins: &[&Operation]) -> (usize, &'r mut Kernel) {
+        let (key, kernels) = (origins.iter().map(|it| (it.name(), self.places.find(it))), &mut record.trial.kernels);
+        let number = *record.numbers.entry((text.into(), key.collect())).or_insert_with(|| {
+            let nodes = origins.iter().map(|operation| self.describe(operation)).collect();
+            kernels.push(Kernel { text: text.into(), nodes, declined: None, took: Duration::ZERO });
+            kernels.len() - 1
+        });
+        (number, &mut kernels[number])
+    }
+
+    fn describe(&self, operation: &Operation) -> (String, String, Option<Place>) {
+        (operation.name(), operation.op().into(), self.places.find(operation))
+    }
+}
+
+impl Witness for Recorder {
+    fn compiled(&self, Compilation { members, range, traced, plan, backend }: Compilation<'_>) {
+        let Ok(outline) = plan.outline(backend) else { return };
+        // A node that left no instruction of its own was folded into whatever reads it.
+        let mut owners = vec![None; members.len()];
+        for (step, (timing, _)) in outline.kernels.iter().enumerate() {
+            timing.origins.iter().for_each(|&member| owners[member as usize] = Some(step));
+        }
+        for member in range.clone().rev() {
+            for &source in members[member].1.iter().filter(|source| range.contains(source)) {
+                owners[source] = owners[source].or(owners[member]);
+            }
+        }
+        let mut owned = vec![Vec::new(); outline.kernels.len()];
+        for (owner, (operation, _)) in owners.iter().zip(&members) {
+            owner.zip(*operation).into_iter().for_each(|(step, operation)| owned[step].push(self.describe(operation)));
+        }
+
+        let (record, mut kernels) = (&mut *self.record.lock(), Vec::new());
+        for ((timing, declined), nodes) in outline.kernels.into_iter().zip(owned) {
+            let origins: Vec<_> = timing.origins.iter().filter_map(|&member| members[member as usize].0).collect();
+            let (number, kernel) = self.kernel(record, &timing.kernel, &origins);
+            kernel.declined = declined;
+            // An op that became several kernels belongs to the last, and the others keep its name.
+            if !nodes.is_empty() {
+                kernel.nodes = nodes;
+            }
+            kernels.push(number);
+        }
+        record.trial.plans.push(Plan {
+            nodes: members[range].iter().filter(|(operation, _)| operation.is_some()).count(),
+            kernels,
+            guards: traced.guards.describe(),
+            arena_bytes: outline.arena_bytes,
+            ir: self.pass.as_ref().and_then(|pass| backend.text_after(pass, traced.function.clone()).ok()),
+        });
+    }
+
+    fn ran(&self, kernel: &str, origins: &[&Operation], took: Duration) {
+        self.kernel(&mut self.record.lock(), kernel, origins).1.took += took;
+    }
+}
