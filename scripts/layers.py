@@ -24,7 +24,9 @@ def main() -> int:
     for manifest in sorted(ROOT.glob("crates/*/Cargo.toml")):
         crate, names = manifest.parent.name, tomllib.loads(manifest.read_text())["dependencies"]
         used = {name.removeprefix("thalweg-") for name in names if name.startswith("thalweg")}
-        faults += [f"{crate} has no row"] if crate not in below else [f"{crate} uses {it}" for it in used - below[crate]]
+        faults += (
+            [f"{crate} has no row"] if crate not in below else [f"{crate} uses {it}" for it in used - below[crate]]
+        )
     for fault in faults:
         print(f"against docs/architecture.md: {fault}", file=sys.stderr)
     return int(bool(faults))

@@ -197,7 +197,9 @@ class Model:
         import html
 
         page = html.escape(self._native.view(self._source.path.name))
-        return f'<iframe sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0" srcdoc="{page}"></iframe>'
+        return (
+            f'<iframe sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0" srcdoc="{page}"></iframe>'
+        )
 
     def __repr__(self) -> str:
         return "\n  ".join([f"<thalweg.Model {str(self._source.path)!r}", *map(repr, self.signatures.values())]) + ">"

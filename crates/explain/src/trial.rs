@@ -55,9 +55,11 @@ struct Recorder {
 #[derive(Default)]
 struct Record {
     trial: Trial,
-    /// A kernel is known by its text and by the nodes that its instructions came from.
-    numbers: FxHashMap<(String, Vec<(String, Option<Place>)>), usize>,
+    numbers: FxHashMap<Identity, usize>,
 }
+
+/// A kernel is known by its text and by the nodes that its instructions came from.
+type Identity = (String, Vec<(String, Option<Place>)>);
 
 impl Trial {
     /// The session must not have compiled this run yet. A variable that has no value is given zeros.

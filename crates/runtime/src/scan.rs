@@ -61,7 +61,7 @@ impl Scan {
 
     fn split(mut body: FlatGraph, args: usize) -> Option<Scan<FlatGraph>> {
         body.nodes.iter().all(|node| !node.is("Switch") && !node.is("_SwitchN") && !node.is("Enter")).then_some(())?;
-        let own = body.fetches.len();
+        let own = Some(body.fetches.len()).filter(|&own| own <= args)?;
         let counters: Vec<_> = (0..own).filter(|&position| counts(&body, position)).collect();
         let is_invariant: Vec<_> = (0..args).map(|at| at >= own || body.returns_unchanged(at)).collect();
         let counter = |position: usize| counters.binary_search(&position).ok();
@@ -71,7 +71,7 @@ impl Scan {
         };
 
         let (mut sinks, mut fetches) = (Vec::new(), Vec::new());
-        for position in 0..own {
+        for (position, &is_invariant) in is_invariant[..own].iter().enumerate() {
             let (edge, returned) = (body.fetches[position], body.source(body.fetches[position]).node);
             let written = match (body.nodes[returned].operation(), &body.nodes[returned].inputs[..]) {
                 (Some(operation), &[list, at, item])
@@ -82,7 +82,7 @@ impl Scan {
                 }
                 _ => None,
             };
-            let is_bookkeeping = written.is_some() || is_invariant[position] || counter(position).is_some();
+            let is_bookkeeping = written.is_some() || is_invariant || counter(position).is_some();
             if is_bookkeeping {
                 let awaited = controls_on_the_way(&body, edge)?;
                 body.targets.extend(awaited);

@@ -1,4 +1,4 @@
-"""A cluster of two nodes on loopback, which these tests start. Run them by `.ci/full ray`, which cuts off the network."""
+"""A cluster of two nodes on loopback, which these tests start. `.ci/full ray` runs them with no other network."""
 
 import json
 import os
