@@ -20,6 +20,9 @@ const MAX_TIMED_RUNS: usize = 100_000;
 const PERCENTILES: [(&str, usize); 5] = [("min", 0), ("p50", 50), ("p90", 90), ("p99", 99), ("max", 100)];
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  thalweg bench model --shape image=1,224,224,3     On noise of this shape
+  thalweg bench model --input inputs.npz --profile  With the time of each kernel")]
 pub(crate) struct Bench {
     #[command(flatten)]
     selection: Selection,

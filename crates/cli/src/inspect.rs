@@ -9,6 +9,9 @@ use crate::terminal::{column_width, counted, plain, write_list};
 use crate::{Failure, Selection, json, suggestion};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  thalweg inspect model                                     Its signatures and ops, and a command that runs it
+  thalweg inspect model --find op=Conv2D,attr.padding=SAME  The nodes that meet both conditions")]
 pub(crate) struct Inspect {
     #[command(flatten)]
     selection: Selection,

@@ -10,6 +10,8 @@ use thalweg_ops::Body;
 use crate::{Failure, invalid, json};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  thalweg ops conv  The ops with that in their names")]
 pub(crate) struct Ops {
     /// List only the ops whose names contain this, in any letter case
     text: Option<String>,

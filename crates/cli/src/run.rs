@@ -15,6 +15,10 @@ use crate::{Failure, Selection, invalid, stream};
 const MAX_SUMMARY_LENGTH: usize = 400;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  thalweg run model --input 'x=[[1,2]]'                  A literal
+  thalweg run model --input cat.jpg --save out.npz       A file for the only input
+  thalweg run model --input rows.csv --save results.csv  A result for each row")]
 pub(crate) struct Run {
     #[command(flatten)]
     pub(crate) selection: Selection,
