@@ -45,6 +45,8 @@ def judge(
         }
         fetches = step.get("fetches", [])
         flags = shape_flags(feeds) + [f"--output={name}" for name in fetches + step.get("targets", [])] + args.flags
+        if "tags" in case:
+            flags.append(f"--tags={','.join(case['tags'])}")
         if graph and len(case["steps"]) > 1:
             flags.append("--variables")
         try:

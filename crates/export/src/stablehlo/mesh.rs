@@ -28,7 +28,8 @@ impl Meshes {
         };
         let (mut factors, mut rest) = (Vec::new(), program.partitions);
         while let Some(factor) = (2..=rest).find(|factor| rest % factor == 0) {
-            (factors.push(factor), rest /= factor);
+            factors.push(factor);
+            rest /= factor;
         }
         let candidates = [vec![program.partitions], factors.clone(), factors.into_iter().rev().collect()];
         let best = candidates.into_iter().map(on).min_by_key(|meshes| meshes.others.len());

@@ -159,7 +159,13 @@ impl Writer<'_> {
                 let groups = if groups.is_empty() { &vec![Vec::from_iter(0..self.program.replicas)] } else { groups };
                 let groups =
                     format!("replica_groups = dense<{groups:?}> : tensor<{}x{}xi64>", groups.len(), groups[0].len());
-                self.text.combining("all_reduce", &[x.clone()], x, &groups, Some(thalweg_ir::Binary::Add))?
+                self.text.combining(
+                    "all_reduce",
+                    std::slice::from_ref(&x),
+                    x.clone(),
+                    &groups,
+                    Some(thalweg_ir::Binary::Add),
+                )?
             }
             (_, Some(x)) => x,
             (_, None) => {

@@ -72,7 +72,7 @@ impl Text<'_> {
                     array(limits),
                     array(strides)
                 );
-                let part = self.op("slice", &[x.clone()], &ranges, result)?;
+                let part = self.op_of("slice", x.clone(), &ranges, result)?;
                 self.reversed(part, steps)
             }
             (Prim::Pad { .. }, [x, filler]) if x.shape.contains(&0) => self.broadcast(filler.clone(), &shape),
@@ -158,7 +158,7 @@ impl Text<'_> {
     }
 
     fn reshape(&mut self, x: Ssa, shape: &[usize]) -> Result<Ssa> {
-        if x.shape[..] == *shape { Ok(x) } else { self.op("reshape", &[x.clone()], "", Ssa::new(x.dtype, shape)) }
+        if x.shape[..] == *shape { Ok(x) } else { self.op_of("reshape", x.clone(), "", Ssa::new(x.dtype, shape)) }
     }
 
     fn reversed(&mut self, x: Ssa, steps: &[i64]) -> Result<Ssa> {
@@ -166,17 +166,17 @@ impl Text<'_> {
         if axes.is_empty() {
             Ok(x)
         } else {
-            self.op("reverse", &[x.clone()], &format!("dimensions = {}", array(axes)), x)
+            self.op_of("reverse", x.clone(), &format!("dimensions = {}", array(axes)), x)
         }
     }
 
     fn part(&mut self, op: &str, z: &Ssa) -> Result<Ssa> {
-        self.op(op, std::slice::from_ref(z), "", Ssa::new(z.dtype.real(), &z.shape))
+        self.op_of(op, z.clone(), "", Ssa::new(z.dtype.real(), &z.shape))
     }
 
     pub(super) fn convert(&mut self, x: &Ssa, dtype: DType) -> Result<Ssa> {
         let x = if x.dtype.is_complex() && !dtype.is_complex() { self.part("real", x)? } else { x.clone() };
-        if x.dtype == dtype { Ok(x) } else { self.op("convert", &[x.clone()], "", Ssa::new(dtype, &x.shape)) }
+        if x.dtype == dtype { Ok(x) } else { self.op_of("convert", x.clone(), "", Ssa::new(dtype, &x.shape)) }
     }
 
     /// By way of real numbers that are no booleans, as StableHLO casts the bits of no others.
@@ -210,7 +210,7 @@ impl Text<'_> {
                 )
             };
             let [real, imaginary] =
-                [0, 1].map(|first| self.op("slice", &[pairs.clone()], &ranges(first), Ssa::new(to, &[count])));
+                [0, 1].map(|first| self.op_of("slice", pairs.clone(), &ranges(first), Ssa::new(to, &[count])));
             bits = self.op("complex", &[real?, imaginary?], "", Ssa::new(result.dtype, &[count]))?;
         }
         let elements = self.convert(&bits, result.dtype)?;
@@ -241,7 +241,7 @@ impl Text<'_> {
             Unary::Log | Unary::Tan | Unary::Tanh | Unary::Not => op.name(),
             _ => bail!(Unimplemented, "Thalweg cannot write {} of {} as StableHLO", op.name(), x.dtype),
         };
-        self.op(name, &[x.clone()], "", x)
+        self.op_of(name, x.clone(), "", x)
     }
 
     pub(super) fn binary(&mut self, op: Binary, a: Ssa, b: Ssa) -> Result<Ssa> {

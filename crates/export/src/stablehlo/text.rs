@@ -116,6 +116,10 @@ impl<'a> Text<'a> {
         }
     }
 
+    pub(super) fn op_of(&mut self, op: &str, operand: Ssa, attributes: &str, result: Ssa) -> Result<Ssa> {
+        self.op(op, &[operand], attributes, result)
+    }
+
     /// Opens the first region of an op.
     pub(super) fn begin(&mut self, op: &str, operands: &[Ssa], results: Vec<Ssa>) -> Result<Vec<Ssa>> {
         let results: Vec<_> = results.into_iter().map(|result| self.named(result)).collect();

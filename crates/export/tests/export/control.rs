@@ -10,6 +10,8 @@ use thalweg_tensor::{Code, DType, Tensor};
 
 use crate::sketch::{Library, NATIVE, Sketch, are_close, noise};
 
+type Arm<'a> = &'a dyn Fn(&mut Sketch, Port) -> Port;
+
 /// How many loops and choices there are.
 fn structure(program: &Program) -> [usize; 2] {
     let count =
@@ -47,7 +49,7 @@ impl Sketch {
         switches[1..].iter().map(|&switch| self.op("Exit", &[switch])).collect()
     }
 
-    fn choose(&mut self, predicate: Port, x: Port, arms: [&dyn Fn(&mut Sketch, Port) -> Port; 2]) -> Port {
+    fn choose(&mut self, predicate: Port, x: Port, arms: [Arm<'_>; 2]) -> Port {
         let switch = self.op("Switch", &[x, predicate]).node;
         let outcomes = [0, 1].map(|port| arms[port](self, switch.output(port as u32)));
         self.with("Merge", &[], |draft| draft.inputs(outcomes))
