@@ -11,6 +11,7 @@ use super::lanes::{Integers, MAX_BYTES, Unit, on_unit};
 use super::tile::{Block, Job, MAX_ROWS};
 use super::{excess, repeated};
 use crate::scratch::Scratch;
+use crate::window::Slide;
 use crate::{Disjoint, Machine};
 
 /// Every tile's number of rows divides this.
@@ -80,33 +81,52 @@ unsafe fn gather<S: Integers>(job: &Job<'_>, mut to: *mut u8, pixels: Range<usiz
         if is_pointwise && pitch == channels && format.groups == 1 {
             return copy(to, images, pixels.start * channels, pixels.len() * channels, flip);
         }
+        let (inner_lines, inner_columns) = (inner(&height), inner(&width));
+        let is_one_run = own == channels && width.dilation == 1;
+        let (runs, len) = if is_one_run { (1, width.taps * own) } else { (width.taps, own) };
+        let (line_step, run_step) = (height.dilation * width.input * channels, width.dilation * channels);
+        let reach = (height.taps - 1) * line_step + (runs - 1) * run_step + len + S::BYTES;
         let (mut image, [_, mut y, mut x]) = window.place(pixels.start);
-        for _ in pixels {
-            let (lines, columns) = (height.taps_at(y), width.taps_at(x));
-            if lines.len() < height.taps || columns.len() < width.taps {
-                for at in (0..pitch).step_by(S::BYTES) {
-                    zero.store(to.wrapping_add(at));
-                }
-            }
-            let is_one_run = own == channels && width.dilation == 1;
-            let (runs, len) =
-                if is_one_run { (columns.len().min(1), columns.len() * own) } else { (columns.len(), own) };
-            let mut end = 0;
-            for line in lines {
-                for column in columns.start..columns.start + runs {
-                    let pixel = (image * height.input + height.source(y, line)) * width.input + width.source(x, column);
-                    let start = (line * width.taps + column) * own;
-                    copy(to.wrapping_add(start), images, pixel * channels + group * own, len, flip);
-                    end = start + len;
-                    if columns.len() < width.taps {
-                        zero.store(to.wrapping_add(end));
+        let mut left = pixels.len();
+        while left > 0 {
+            let start = |y: usize, x: usize| ((image * height.input + y) * width.input + x) * channels + group * own;
+            let mut count = 0;
+            // Windows that lie inside their image need no test, unless a vector would reach past the last image.
+            if inner_lines.contains(&y) && inner_columns.contains(&x) {
+                let (first, step) = (start(height.source(y, 0), width.source(x, 0)), width.stride * channels);
+                count = images.len().saturating_sub(first + reach).div_ceil(step).min(inner_columns.end - x).min(left);
+                for pixel in 0..count {
+                    let (mut line, mut to) =
+                        (images.as_ptr().wrapping_add(first + pixel * step), to.wrapping_add(pixel * pitch));
+                    for _ in 0..height.taps {
+                        if is_one_run && len <= S::BYTES {
+                            S::load(line).xor(flip).store(to);
+                        } else {
+                            for run in 0..runs {
+                                copy_vectors(to.wrapping_add(run * len), line.wrapping_add(run * run_step), len, flip);
+                            }
+                        }
+                        (line, to) = (line.wrapping_add(line_step), to.wrapping_add(runs * len));
                     }
                 }
             }
-            if 0 < end && end < format.depth {
-                zero.store(to.wrapping_add(end));
+            if count == 0 {
+                count = 1;
+                for at in (0..pitch).step_by(S::BYTES) {
+                    zero.store(to.wrapping_add(at));
+                }
+                let columns = width.taps_at(x);
+                let (runs, len) =
+                    if is_one_run { (columns.len().min(1), columns.len() * own) } else { (columns.len(), own) };
+                for line in height.taps_at(y) {
+                    for column in columns.start..columns.start + runs {
+                        let to = to.wrapping_add((line * width.taps + column) * own);
+                        copy(to, images, start(height.source(y, line), width.source(x, column)), len, flip);
+                        zero.store(to.wrapping_add(len));
+                    }
+                }
             }
-            (to, x) = (to.wrapping_add(pitch), x + 1);
+            (to, x, left) = (to.wrapping_add(count * pitch), x + count, left - count);
             if x == width.output {
                 (x, y, image) = if y + 1 == height.output { (0, 0, image + 1) } else { (0, y + 1, image) };
             }
@@ -114,20 +134,35 @@ unsafe fn gather<S: Integers>(job: &Job<'_>, mut to: *mut u8, pixels: Range<usiz
     }
 }
 
+/// The output positions whose taps all fall inside the input.
+fn inner(axis: &Slide) -> Range<usize> {
+    let room = (axis.before + axis.input + 1).saturating_sub(axis.reach(1));
+    axis.before.div_ceil(axis.stride)..room.div_ceil(axis.stride).min(axis.output)
+}
+
 /// # Safety
 /// `to` has room for `len` bytes and a vector more.
 #[inline(always)]
 unsafe fn copy<S: Integers>(to: *mut u8, images: &[u8], start: usize, len: usize, flip: S) {
     let from = &images[start..];
-    assert!(len <= from.len());
-    let (has_slack, mut at) = (from.len() - len >= S::BYTES, 0);
-    while at < len {
-        let source = from.as_ptr().wrapping_add(at);
-        // SAFETY: passed on, and the source's length was checked.
-        unsafe {
-            let bytes = if has_slack { S::load(source) } else { S::load_up_to(source, len - at) };
-            bytes.xor(flip).store(to.wrapping_add(at));
+    let whole = from[..len].len().min(from.len().saturating_sub(S::BYTES)).next_multiple_of(S::BYTES);
+    // SAFETY: passed on, and the source has all that is read.
+    unsafe {
+        copy_vectors(to, from.as_ptr(), whole, flip);
+        for at in (whole..len).step_by(S::BYTES) {
+            S::load_up_to(from.as_ptr().add(at), len - at).xor(flip).store(to.add(at));
         }
+    }
+}
+
+/// # Safety
+/// Both have `len` bytes, rounded up to whole vectors.
+#[inline(always)]
+unsafe fn copy_vectors<S: Integers>(to: *mut u8, from: *const u8, len: usize, flip: S) {
+    let mut at = 0;
+    while at < len {
+        // SAFETY: passed on.
+        unsafe { S::load(from.wrapping_add(at)).xor(flip).store(to.wrapping_add(at)) };
         at = at.wrapping_add(S::BYTES);
     }
 }

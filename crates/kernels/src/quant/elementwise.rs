@@ -1,8 +1,11 @@
 use thalweg_tensor::View;
 
 use super::lanes::{Finish, Integers, MAX_BYTES, Unit, on_unit};
-use super::{Arithmetic, excess, repeated};
+use super::{Arithmetic, Multiplier, excess, repeated};
 use crate::{Disjoint, Machine};
+
+/// That of the term with the larger scale, which then takes only a shift.
+const HALF: Multiplier = Multiplier { mantissa: 1 << 30, exponent: 0 };
 
 /// Covers the result with parts that are whole vectors, but for the last. Each comes with its start.
 fn by_vectors(machine: &Machine, out: &mut [u8], cost: usize, work: impl Fn(usize, &mut [u8]) + Sync) {
@@ -18,10 +21,16 @@ pub(super) fn combine(machine: &Machine, arithmetic: &Arithmetic, out: &mut [u8]
     let kernel = on_unit!(Unit::of(machine.isa()), fn<S>(arithmetic: &Arithmetic, out: &mut [u8], operands: [View<'_>; 2]) {
         combine_part::<S>(arithmetic, out, operands)
     });
+    let (mut arithmetic, mut operands) = (*arithmetic, operands);
+    if let Some(terms) = arithmetic.terms.as_mut().filter(|terms| terms[1] == HALF) {
+        terms.reverse();
+        arithmetic.zeros.reverse();
+        operands.reverse();
+    }
     by_vectors(machine, out, MAX_BYTES, |start, out| {
         let operands = operands.map(|operand| View { bytes: &operand.bytes[start..][..out.len()], ..operand });
         // SAFETY: the three are equally long.
-        unsafe { kernel(arithmetic, out, operands) }
+        unsafe { kernel(&arithmetic, out, operands) }
     });
 }
 
@@ -44,9 +53,12 @@ unsafe fn combine_part<S: Integers>(arithmetic: &Arithmetic, out: &mut [u8], [a,
             let others = S::load_up_to(b.bytes.as_ptr().wrapping_add(at), count).xor(flips[1]).widen();
             for (own, other) in wide.iter_mut().zip(others) {
                 let (x, y) = (own.add(offsets[0]), other.add(offsets[1]));
-                *own = last
-                    .apply(if terms.is_some() { first.apply(x).add(second.apply(y)) } else { x.mul(y) })
-                    .add(finish.zero);
+                let combined = match terms {
+                    Some([HALF, _]) => x.shl(S::splat(Arithmetic::HEADROOM - 1)).add(second.apply(y)),
+                    Some(_) => first.apply(x).add(second.apply(y)),
+                    None => x.mul(y),
+                };
+                *own = last.apply(combined).add(finish.zero);
             }
             finish.bytes(wide).store_up_to(out.as_mut_ptr().wrapping_add(at), count);
         }

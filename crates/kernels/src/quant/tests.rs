@@ -114,7 +114,10 @@ fn adds_multiplies_and_looks_up_as_a_scalar_loop_does() {
     for (output, len) in OUTPUTS.into_iter().flat_map(|output| [1, 63, 64, 200, 70_001].map(|len| (output, len))) {
         let (dtype, zeros) = (output.dtype, [output.zero, 17]);
         let (a, b, table) = (bytes(dtype, &[len], 1), bytes(dtype, &[len], 2), bytes(I8, &[256], 3));
-        for (terms, real) in [(Some([0.5, -0.31].map(Multiplier::new)), 1.3e-6), (None, 0.004)] {
+        for (terms, real) in
+            [(Some([0.5, -0.31]), 1.3e-6), (Some([0.02, 0.5]), 2e-6), (Some([0.4, -0.5]), 1e-6), (None, 0.004)]
+        {
+            let terms = terms.map(|terms| terms.map(Multiplier::new));
             let arithmetic = Arithmetic { zeros, terms, multiplier: Multiplier::new(real), output };
             let term = |multiplier: Multiplier, x: i32| multiplier.apply(x << Arithmetic::HEADROOM, output.ties);
             let pairs = ints(&a).into_iter().zip(ints(&b)).map(|(x, y)| (x - zeros[0], y - zeros[1]));

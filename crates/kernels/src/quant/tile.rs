@@ -10,6 +10,17 @@ use crate::window::Window;
 /// The most rows of any tile. A tile may read so many past its block's last, and stores nothing for them.
 pub(super) const MAX_ROWS: usize = 8;
 
+/// Spells a short loop out. One that the compiler chose to keep would put every sum in memory, to index it.
+macro_rules! unrolled {
+    ($index:ident < $count:ident $body:block) => { unrolled!($index $count $body 0 1 2 3 4 5 6 7) };
+    ($index:ident $count:ident $body:block $($number:literal)*) => {{$(
+        if const { $number < $count } {
+            let $index: usize = $number;
+            $body
+        }
+    )*}};
+}
+
 /// A convolution with all of its operands, whose lengths have been checked.
 pub(super) struct Job<'a> {
     pub(super) layer: &'a Layer,
@@ -87,101 +98,90 @@ impl Block<'_> {
         &self,
         column: usize,
     ) {
-        let Job { format, packed, .. } = self.job;
+        let Job { layer, format, packed, .. } = self.job;
         let mut vectors = [(packed.as_ptr(), 0); WIDTH];
         for (at, vector) in vectors.iter_mut().enumerate() {
             let column = column + at * S::LANES;
             let panel = self.group * format.panels() + column / PANEL;
             *vector = (packed[panel * format.panel_bytes()..].as_ptr(), column % PANEL);
         }
+        let finish = if let Some(output) = &layer.output { Some(&Finish::new(output)) } else { None };
         let mut row = 0;
         // SAFETY: passed on.
         unsafe {
             while row + 2 < self.rows {
-                self.tile::<S, ROWS, WIDTH, DEPTHWISE>(row, column, &vectors);
+                self.tile::<S, ROWS, WIDTH, DEPTHWISE>(row, column, &vectors, finish);
                 row += ROWS;
             }
             for row in row..self.rows {
-                self.tile::<S, 1, WIDTH, DEPTHWISE>(row, column, &vectors);
+                self.tile::<S, 1, WIDTH, DEPTHWISE>(row, column, &vectors, finish);
             }
         }
     }
 
     /// Each of `vectors` is a panel and a lane of it. Addresses wrap, which spares a development build its checks.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop)]
     unsafe fn tile<S: Integers, const ROWS: usize, const WIDTH: usize, const DEPTHWISE: bool>(
         &self,
         row: usize,
         column: usize,
         vectors: &[(*const u8, usize); WIDTH],
+        finish: Option<&Finish<S>>,
     ) {
-        let (Job { layer, format, .. }, rows) = (self.job, self.rows - row);
-        let (mut sums, mut weights) = ([[S::splat(0); WIDTH]; ROWS], [S::splat(0); WIDTH]);
+        let (&Block { pitch, taps, terms, .. }, format, rows) = (self, self.job.format, self.rows - row);
+        let mut weights = [S::splat(0); WIDTH];
         // SAFETY: passed on. A panel is aligned as its tensor is, and no unit has more lanes than it has columns.
         unsafe {
-            for (at, &(panel, lane)) in vectors.iter().enumerate() {
-                weights[at] = (*panel.cast::<Columns>()).bias(lane);
+            unrolled!(at < WIDTH { weights[at] = (*vectors[at].0.cast::<Columns>()).bias(vectors[at].1) });
+            let mut sums = [weights; ROWS];
+            if !DEPTHWISE && !terms.is_empty() {
+                unrolled!(r < ROWS { unrolled!(at < WIDTH { sums[r][at] = weights[at].add(S::splat(terms[row + r])) }) });
             }
-            sums.fill(weights);
-            if !DEPTHWISE && !self.terms.is_empty() {
-                for r in 0..ROWS {
-                    for at in 0..WIDTH {
-                        sums[r][at] = weights[at].add(S::splat(self.terms[row + r]));
-                    }
-                }
-            }
-            let first = self.bytes.wrapping_add(row * self.pitch);
-            for step in 0..format.steps {
-                for (at, &(panel, lane)) in vectors.iter().enumerate() {
-                    let start = panel.wrapping_add(size_of::<Columns>()).wrapping_add(lane.wrapping_mul(4));
+            let (first, mut step) = (self.bytes.wrapping_add(row * pitch), 0);
+            while step < format.steps {
+                unrolled!(at < WIDTH {
+                    let start = vectors[at].0.wrapping_add(size_of::<Columns>()).wrapping_add(vectors[at].1.wrapping_mul(4));
                     weights[at] = S::load(start.wrapping_add(step.wrapping_mul(STEP_BYTES)));
-                }
+                });
                 let offset =
-                    if DEPTHWISE { self.taps[step].wrapping_add(column.wrapping_mul(4)) } else { step.wrapping_mul(4) };
-                for r in 0..ROWS {
-                    let bytes = first.wrapping_add(r.wrapping_mul(self.pitch)).wrapping_add(offset);
-                    for at in 0..WIDTH {
-                        let bytes = match DEPTHWISE {
-                            true => S::load(bytes.wrapping_add(at * S::BYTES)),
-                            false => S::splat(bytes.cast::<i32>().read_unaligned()),
-                        };
+                    if DEPTHWISE { taps[step].wrapping_add(column.wrapping_mul(4)) } else { step.wrapping_mul(4) };
+                unrolled!(r < ROWS {
+                    let bytes = first.wrapping_add(r.wrapping_mul(pitch)).wrapping_add(offset);
+                    let four = if DEPTHWISE { weights[0] } else { S::splat(bytes.cast::<i32>().read_unaligned()) };
+                    unrolled!(at < WIDTH {
+                        let bytes = if DEPTHWISE { S::load(bytes.wrapping_add(at * S::BYTES)) } else { four };
                         sums[r][at] = sums[r][at].dot(bytes, weights[at]);
-                    }
-                }
+                    });
+                });
+                step += 1;
             }
 
             let (pitch, count) = (format.groups * format.columns, format.columns - column);
             let first = row * pitch + self.group * format.columns + column;
-            let Some(output) = &layer.output else {
-                for r in 0..ROWS {
-                    for at in 0..if r < rows { WIDTH } else { 0 } {
-                        let out = self.out.wrapping_add(4 * (first + r * pitch) + at * S::BYTES);
-                        sums[r][at].store_up_to(out, 4 * count - at * S::BYTES);
+            let Some(finish) = finish else {
+                return unrolled!(r < ROWS {
+                    let out = self.out.wrapping_add(4 * (first + r * pitch));
+                    if r < rows {
+                        unrolled!(at < WIDTH { sums[r][at].store_up_to(out.wrapping_add(at * S::BYTES), 4 * count - at * S::BYTES) });
                     }
-                }
-                return;
+                });
             };
-            let finish = Finish::<S>::new(output);
-            for (at, &(panel, lane)) in vectors.iter().enumerate() {
-                let columns = &*panel.cast::<Columns>();
+            unrolled!(at < WIDTH {
+                let (columns, lane) = (&*vectors[at].0.cast::<Columns>(), vectors[at].1);
                 if columns.are_simple() {
-                    for r in 0..ROWS {
-                        sums[r][at] = sums[r][at].rescale_simple(columns, lane, finish.zero);
-                    }
+                    unrolled!(r < ROWS { sums[r][at] = sums[r][at].rescale_simple(columns, lane, finish.zero) });
                 } else {
-                    for r in 0..ROWS {
-                        sums[r][at] = columns.steps(lane).apply(sums[r][at]).add(finish.zero);
-                    }
+                    let steps = columns.steps(lane);
+                    unrolled!(r < ROWS { sums[r][at] = steps.apply(sums[r][at]).add(finish.zero) });
                 }
-            }
-            for r in 0..ROWS {
+            });
+            let (out, count) = (self.out.wrapping_add(first), count.min(WIDTH * S::LANES));
+            unrolled!(r < ROWS {
                 if r < rows {
                     let bytes = finish.bytes([sums[r][0], sums[r][1 % WIDTH], sums[r][2 % WIDTH], sums[r][3 % WIDTH]]);
-                    let out = self.out.wrapping_add(first).wrapping_add(r.wrapping_mul(pitch));
-                    bytes.store_up_to(out, count.min(WIDTH * S::LANES));
+                    bytes.store_up_to(out.wrapping_add(r.wrapping_mul(pitch)), count);
                 }
-            }
+            });
         }
     }
 }

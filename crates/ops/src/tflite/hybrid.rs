@@ -2,9 +2,8 @@
 
 use thalweg_ir::WindowAxis;
 
-use super::operand::Operand;
+use super::operand::{Operand, nearest};
 use super::product::Product;
-use crate::math::round_half_away;
 use crate::prelude::*;
 
 const IMAGE: [usize; 3] = [1, 2, 3];
@@ -17,14 +16,14 @@ pub(super) fn convolve<'t>(product: &Product<'t>, is_asymmetric: bool) -> Result
     filter.quantization.zero_points.clear();
     let scales = builder.constant(Tensor::vector(filter.row_scales()?));
     let sums = |levels: Val<'t>, axes| {
-        let bytes = round_half_away(levels).maximum(-128).minimum(127).cast(DType::I8);
+        let bytes = nearest(levels).maximum(-128).minimum(127).cast(DType::I8);
         Product { images: Operand::plain(bytes), filter: filter.clone(), axes, ..*product }
             .convolve(bytes, 0, None, None)
     };
     let y = if is_asymmetric {
         let step = ((high.cast(DType::F64) - low.cast(DType::F64)) / 255).cast(DType::F32);
         let step = step.equal(0).select(step.like(1), step);
-        let zero = round_half_away(-128.0 - low / step).minimum(127);
+        let zero = nearest(-128.0 - low / step).minimum(127);
         // Each image has a zero point of its own, so its padding is quantized with it.
         let margins = |at: usize| {
             let WindowAxis { taps, stride, dilation, before, output } = axes[at];

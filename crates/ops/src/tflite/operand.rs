@@ -8,7 +8,6 @@ use std::ops::RangeInclusive;
 use thalweg_formats::tflite::{Activation, Quantization};
 use thalweg_ir::quant::{Multiplier, Output, Ties};
 
-use crate::math::round_half_away;
 use crate::prelude::*;
 
 /// The levels of a tensor that has one scale.
@@ -159,11 +158,17 @@ fn spread<'t>(Quantization { scales, zero_points, axis }: &Quantization, x: Val<
     }))
 }
 
+/// To the nearest whole number, and ties away from zero, in operations that a loop's machine code has.
+pub(super) fn nearest(x: Val<'_>) -> Val<'_> {
+    let size = (x.abs() + f64::from(0.5f32.next_down())).floor();
+    x.less(0).select(-size, size)
+}
+
 /// Floats as the levels of the node's result.
 pub(super) fn quantized<'t>(node: &Node<'t>, x: Val<'t>) -> Result<Val<'t>> {
     let (dtype, [scales, zeros]) = (result_dtype(node)?, spread(&quantization(node, "output_0")?, x)?);
     let levels = levels_of(dtype)?;
-    Ok((round_half_away(x / scales) + zeros).maximum(*levels.start()).minimum(*levels.end()).cast(dtype))
+    Ok((nearest(x / scales) + zeros).maximum(*levels.start()).minimum(*levels.end()).cast(dtype))
 }
 
 pub(super) fn result_dtype(node: &Node<'_>) -> Result<DType> {

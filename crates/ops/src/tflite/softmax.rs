@@ -1,8 +1,7 @@
 use thalweg_ir::quant::{Multiplier, Ties};
 
 use super::fixed_point::{ONE, Pieces, saturated, table};
-use super::operand::{Grid, Operand, results};
-use crate::math::round_half_away;
+use super::operand::{Grid, Operand, nearest, results};
 use crate::prelude::*;
 
 pub(super) const OPS: &[Op] = &[Op::lowered("TFL_SOFTMAX", softmax)];
@@ -16,7 +15,7 @@ fn softmax<'t>(node: &Node<'t>) -> Result<Outputs<'t>> {
     } else {
         let weights = Tensor::vector((0..=u8::MAX).map(|level| (-scale * f32::from(level)).exp()).collect());
         let weights = node.builder().constant(weights).gather(0, shortfall);
-        round_half_away(weights * (1.0 / (weights.sum(&row) * f64::from(result.scale))))
+        nearest(weights * (1.0 / (weights.sum(&row) * f64::from(result.scale))))
     };
     results(node, [shares.finish(&result.whole(Ties::Up)?)])
 }
