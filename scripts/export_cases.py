@@ -1,4 +1,4 @@
-"""Export conformance cases with each feed as a run-time input, run them in C or in XLA, and compare the answers."""
+"""Export conformance cases with each feed as a run-time input, and compare their answers in C, XLA or LiteRT."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ PASSED, FAILS_ALIKE, REFUSED, UNCHECKED, DIFFERS, WRONG = OUTCOMES = (
     "passed",
     "fails as TensorFlow does",
     "refused",
-    "lacks TensorFlow's error, as StableHLO cannot fail",
+    "lacks TensorFlow's error, as the format has no checks",
     "differs for a listed reason",
     "WRONG",
 )
@@ -63,7 +63,7 @@ def judge(
         if "error" in step:
             if any(slot.key not in variables for slot in wanted):
                 return REFUSED, "an input that the case leaves out is an argument"
-            return UNCHECKED if args.back_end == "xla" else WRONG, f"expected {step['error']}"
+            return WRONG if args.back_end == "c" else UNCHECKED, f"expected {step['error']}"
         for name, record in zip(fetches, step["expect"], strict=True):
             want, got = cases.decode(record), outputs[name]
             dtype = want.dtype if got.dtype == numpy_type(want.dtype) else got.dtype.name

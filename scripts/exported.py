@@ -1,13 +1,16 @@
-"""Export a model with the `thalweg` program, and run the result: a C library through ctypes, or StableHLO in XLA."""
+"""Export a model with the `thalweg` program, and run the result: as C through ctypes, in XLA or in LiteRT."""
 
 from __future__ import annotations
 
 import ctypes
+import multiprocessing
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -171,4 +174,45 @@ def slots_of_signature(text: str) -> list[Slot]:
     return [slot(*facts) for facts in re.findall(r'tensor<((?:\d+x)*)(\S+)> \{.*?thalweg\.key = "([^"]*)"', text)]
 
 
-BACK_ENDS: dict[str, type[Library | Driven | Module]] = {"c": Library, "driver": Driven, "xla": Module}
+@cache
+def child() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+
+
+def in_child(job: Callable[[], Arrays]) -> Arrays:
+    """LiteRT and TensorFlow's converter end the process on some models."""
+    try:
+        return child().submit(job).result()
+    except BrokenExecutor:
+        child.cache_clear()
+        raise Failed("the process ended") from None
+
+
+def run_in_litert(file: Path, inputs: Mapping[str, np.ndarray]) -> Arrays:
+    from ai_edge_litert.interpreter import Interpreter
+
+    runner = Interpreter(str(file), num_threads=1).get_signature_runner()
+    try:
+        return dict(runner(**{key: inputs[key] for key in runner.get_input_details()}))
+    except RuntimeError as error:
+        raise Failed(" ".join(str(error).split())[:300]) from None
+
+
+class Tflite:
+    """What `thalweg convert` makes, in LiteRT with XNNPACK. Variables are constants."""
+
+    def __init__(self, program: Path, model: Path, folder: Path, flags: Sequence[str]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.file, self.inputs = folder / "model.tflite", list[Slot]()
+        thalweg(program, "convert", model, self.file, *flags)
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> Arrays:
+        return in_child(partial(run_in_litert, self.file, inputs))
+
+
+BACK_ENDS: dict[str, type[Library | Driven | Module | Tflite]] = {
+    "c": Library,
+    "driver": Driven,
+    "xla": Module,
+    "litert": Tflite,
+}

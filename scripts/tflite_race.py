@@ -109,7 +109,9 @@ class Race:
         ratios = []
         for model, is_integer in files:
             file, label = self.theirs(model, is_integer), f"{model.name} {'int8' if is_integer else 'float'}"
-            ratios.append(self.compare(label, partial(self.in_thalweg, model, file), partial(self.in_litert, model, file)))
+            ratios.append(
+                self.compare(label, partial(self.in_thalweg, model, file), partial(self.in_litert, model, file))
+            )
         print(f"Thalweg is {statistics.geometric_mean(ratios):.2f} times as fast as LiteRT by geometric mean")
         return statistics.geometric_mean(ratios) >= MIN_SPEED_UP
 
@@ -127,7 +129,10 @@ class Race:
         holds, tests = True, np.load(self.made("tests.npy", lambda path: np.save(path, images(2, TEST_IMAGES))))
         for model in (model for model in models if model.name in INTEGERS):
             ours = self.ours(model, "--quantize=int8", f"--calibrate={self.calibration()}")
-            runners = (Interpreter(str(file)).get_signature_runner() for file in (self.theirs(model), ours, self.theirs(model, True)))
+            runners = (
+                Interpreter(str(file)).get_signature_runner()
+                for file in (self.theirs(model), ours, self.theirs(model, True))
+            )
             exact, *rough = (np.array([run(image=image[None])["output_0"] for image in tests]) for run in runners)
             own, other = (float(np.linalg.norm(outputs - exact) / np.linalg.norm(exact)) for outputs in rough)
             print(f"{model.name:24} error: ours {own:.4f}   theirs {other:.4f}   {own / other:.2f} of it", flush=True)

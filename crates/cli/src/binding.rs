@@ -37,6 +37,8 @@ pub(crate) struct Binding<'a> {
     /// Each with its name as it was asked for.
     pub(crate) fetches: Vec<(String, TensorSpec)>,
     pub(crate) rows: Option<Rows>,
+    /// Whether a value may be many samples of its input, and so have another shape.
+    pub(crate) takes_stacks: bool,
 }
 
 /// A file that gives inputs row by row.
@@ -64,7 +66,15 @@ impl<'a> Binding<'a> {
             Err(error) => Err(error.note("try", "--signature, with one of those")),
             found => found,
         };
-        Ok(Binding { model, selection, signature, feeds: Vec::new(), fetches: Vec::new(), rows: None })
+        Ok(Binding {
+            model,
+            selection,
+            signature,
+            feeds: Vec::new(),
+            fetches: Vec::new(),
+            rows: None,
+            takes_stacks: false,
+        })
     }
 
     pub(crate) fn wired(mut self, wiring: &Wiring) -> Result<Binding<'a>> {
@@ -114,7 +124,8 @@ impl<'a> Binding<'a> {
 
     pub(crate) fn feed(&mut self, spec: TensorSpec, tensor: Tensor) -> Result<()> {
         let tensor = as_numpy_lacks(tensor, spec.dtype())?;
-        spec.check(&tensor).map_err(|error| match spec.dtype() {
+        let is_stack = self.takes_stacks && tensor.dtype() == spec.dtype();
+        (if is_stack { Ok(()) } else { spec.check(&tensor) }).map_err(|error| match spec.dtype() {
             wanted if wanted == tensor.dtype() => self.with_command(error),
             DType::String => error,
             wanted => error.note("try", format!("numpy.save(path, array.astype('{}'))", numpy_stand_in(wanted))),
@@ -161,7 +172,7 @@ impl<'a> Binding<'a> {
         }
     }
 
-    fn read_input(&mut self, argument: &str, pixels: PixelRange) -> Result<()> {
+    pub(crate) fn read_input(&mut self, argument: &str, pixels: PixelRange) -> Result<()> {
         let is_all_value = argument.trim_start().starts_with(['[', '{', '"']) || Path::new(argument).is_file();
         let named = argument.split_once('=').filter(|_| !is_all_value);
         let (name, value) = named.map_or((None, argument), |(name, value)| (Some(name), value));

@@ -17,7 +17,7 @@ pub(crate) struct Cut {
     outputs: Vec<String>,
     /// Make variables arguments, and results if they are assigned [default: they are constants]
     #[arg(long)]
-    variables: bool,
+    pub(crate) variables: bool,
 }
 
 impl Cut {

@@ -17,6 +17,7 @@ mod manual;
 mod noise;
 mod ops;
 mod profile;
+mod quantize;
 mod run;
 mod sound;
 mod stream;
@@ -92,7 +93,8 @@ struct Unparsed {
 /// Which model a command is about, and which part of it.
 #[derive(Args)]
 struct Selection {
-    /// A SavedModel, GraphDef, .meta file, TF1 Hub module or TF.js graph model, or a folder or archive that holds one
+    /// A SavedModel, GraphDef, .meta file, TF1 Hub module, TF.js graph model or .tflite file, or a folder or archive that
+    /// holds one
     model: PathBuf,
     /// The signature [default: serving_default, or the only one]
     #[arg(long, value_name = "S")]
@@ -164,7 +166,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Grad(command) => command.execute(options, &mut out),
         Command::Bench(command) => command.execute(options, &mut out),
         Command::Compile(command) => command.execute(options),
-        Command::Convert(command) => command.execute(options),
+        Command::Convert(command) => command.execute(options, &mut out),
         Command::Verify(_) | Command::Score(_) => {
             let error = Error::new(Code::Unimplemented, "this command comes with Thalweg's Python package");
             Err(error.note("try", "pip install '.[verify,score]' in a checkout of Thalweg").into())

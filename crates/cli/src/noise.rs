@@ -1,7 +1,7 @@
 //! Random values for the inputs that are not given.
 
 use clap::Args;
-use thalweg::{DType, Result, Tensor, TensorSpec};
+use thalweg::{DType, Result, Tensor};
 
 use crate::binding::Binding;
 use crate::terminal::plain;
@@ -25,7 +25,7 @@ impl Noise {
             let shape: Result<Vec<usize>, _> = sizes.filter(|size| !size.is_empty()).map(str::parse).collect();
             let shape = shape.map_err(|_| invalid(format!("{argument:?} is not a shape such as NAME=1,224,224,3")))?;
             let spec = binding.input(name)?;
-            let tensor = noise(&spec, &shape, &mut random)?;
+            let tensor = noise(spec.dtype(), &shape, &mut random)?;
             binding.feed(spec, tensor)?;
         }
         while let Some(spec) = binding.unfed().into_iter().find(|spec| !spec.is_optional()) {
@@ -34,16 +34,15 @@ impl Noise {
                 error.note("try", format!("--shape {}=1,8 with the right sizes, or --input", plain(spec.key())))
             })?;
             let shape: Vec<_> = sizes.iter().map(|size| size.unwrap_or(1)).collect();
-            binding.feed(spec.clone(), noise(spec, &shape, &mut random)?)?;
+            binding.feed(spec.clone(), noise(spec.dtype(), &shape, &mut random)?)?;
         }
         Ok(())
     }
 }
 
 /// Floats lie in [0, 1). Integers are 0 or 1, as they are often indices or masks. Strings are eight letters.
-fn noise(spec: &TensorSpec, shape: &[usize], random: &mut fastrand::Rng) -> Result<Tensor> {
+pub(crate) fn noise(dtype: DType, shape: &[usize], random: &mut fastrand::Rng) -> Result<Tensor> {
     // Zeros come first, as they fail cleanly for a shape that memory cannot hold.
-    let dtype = spec.dtype();
     let (count, mut bytes) = (Tensor::zeros(dtype, shape)?.len(), Vec::new());
     if dtype == DType::String {
         return Tensor::from_strings(shape, (0..count).map(|_| [(); 8].map(|()| random.u8(b'a'..=b'z'))));

@@ -17,7 +17,10 @@ use crate::{Failure, invalid, remark};
 const MAX_BATCH_BYTES: usize = 64 << 20;
 
 /// The inputs that rows give, which is the one named or else all that have no value, and what each wants of a row.
-fn inputs<'a>(binding: &Binding<'a>, named: Option<&'a TensorSpec>) -> Result<(Vec<&'a TensorSpec>, Schema)> {
+pub(crate) fn inputs<'a>(
+    binding: &Binding<'a>,
+    named: Option<&'a TensorSpec>,
+) -> Result<(Vec<&'a TensorSpec>, Schema)> {
     let mut specs = named.map_or_else(|| binding.unfed(), |only| vec![only]);
     specs.sort_by_key(|spec| spec.is_optional());
     let mut features = Vec::new();

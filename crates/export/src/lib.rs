@@ -10,11 +10,14 @@
 pub mod c;
 mod config;
 mod cut;
+pub mod frozen;
 mod interpret;
 mod lower;
 pub mod program;
+pub mod quantize;
 mod sharding;
 pub mod stablehlo;
+pub mod tflite;
 
 pub use cut::{Cut, Devices, Feed, Fetch, Lifted, Variables};
 pub use lower::lower;

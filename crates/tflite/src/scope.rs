@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
+use thalweg_formats::PartialShape;
 use thalweg_formats::tflite::{Activation, Declaration, Model, Operator, Subgraph};
-use thalweg_formats::{PartialShape, tensor_of};
 use thalweg_graph::attr::{self, FromAttr, entry};
 use thalweg_tensor::{DType, Result, Tensor, allowance, error, require};
 
@@ -207,7 +207,7 @@ impl<'a> Site<'_, 'a> {
     }
 
     pub(crate) fn constant_input(&self, position: usize) -> Option<Tensor> {
-        tensor_of(self.declaration(position)?.constant.as_ref()?).ok()
+        self.declaration(position)?.value()
     }
 
     /// An input that TensorFlow wants as a scalar, and TFLite in any shape that has one element.

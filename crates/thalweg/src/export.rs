@@ -120,6 +120,12 @@ impl<'a> Export<'a> {
         guarded(|| thalweg_export::lower(self.model.session().internals(), &Cut { devices, ..self.cut()? }))
     }
 
+    /// Likewise.
+    #[doc(hidden)]
+    pub fn freeze(&self) -> Result<thalweg_formats::proto::GraphDef> {
+        guarded(|| thalweg_export::frozen::freeze(self.model.session().internals(), self.cut()?))
+    }
+
     fn cut(&self) -> Result<Cut> {
         if let Some(path) = &self.config {
             return Cut::from_config(path);

@@ -6,6 +6,7 @@ mod grad;
 mod media;
 mod ops;
 mod rows;
+mod tflite;
 
 use std::fs;
 use std::process::Stdio;

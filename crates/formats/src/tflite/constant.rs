@@ -36,7 +36,7 @@ impl Stored<'_> {
     }
 }
 
-fn proto(dtype: DType, shape: &[usize], tensor_content: Bytes) -> TensorProto {
+pub(super) fn proto(dtype: DType, shape: &[usize], tensor_content: Bytes) -> TensorProto {
     let tensor_shape = shape_proto(shape).into();
     TensorProto { dtype: dtype.code().into(), tensor_shape, tensor_content, ..TensorProto::default() }
 }

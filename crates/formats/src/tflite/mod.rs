@@ -7,6 +7,7 @@ mod flatbuffer;
 pub mod flexbuffer;
 mod read;
 mod schema;
+mod write;
 
 use std::fs::File;
 use std::io::Read;
@@ -16,6 +17,7 @@ use bytes::Bytes;
 pub use read::read;
 pub use schema::{Activation, BUILTINS};
 use thalweg_tensor::{DType, Result, Tensor};
+pub use write::write;
 
 use crate::PartialShape;
 use crate::proto::{AttrEntry, TensorProto};
@@ -26,14 +28,14 @@ const IDENTIFIER: &[u8] = b"TFL3";
 /// first subgraph, in order, as the signature with this key. Its `method_name` is the key that users know it by.
 pub const FIRST_SUBGRAPH: &str = "__saved_model_first_subgraph";
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Model {
     /// At least one.
     pub subgraphs: Vec<Subgraph>,
     pub signatures: Vec<Signature>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Subgraph {
     pub tensors: Vec<Declaration>,
     pub inputs: Vec<usize>,
@@ -80,7 +82,7 @@ pub struct Operator {
     pub custom_options: Option<Bytes>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Signature {
     pub key: String,
     pub subgraph: usize,
@@ -88,8 +90,48 @@ pub struct Signature {
     pub outputs: Vec<(String, usize)>,
 }
 
+impl Declaration {
+    pub fn new(name: &str, dtype: DType, shape: &[usize]) -> Declaration {
+        let shape = PartialShape::known(shape);
+        Declaration { name: name.into(), dtype, shape, constant: None, quantization: None, state: None }
+    }
+
+    /// Of plain elements, which are not copied.
+    pub fn of_constant(name: &str, value: &Tensor) -> Declaration {
+        let constant = constant::proto(value.dtype(), value.shape(), shared_bytes(value.clone()));
+        Declaration { constant: Some(constant), ..Declaration::new(name, value.dtype(), value.shape()) }
+    }
+
+    pub fn value(&self) -> Option<Tensor> {
+        crate::tensor_of(self.constant.as_ref()?).ok()
+    }
+}
+
+impl Subgraph {
+    /// Gives the tensor's number.
+    pub fn declare(&mut self, tensor: Declaration) -> usize {
+        self.tensors.push(tensor);
+        self.tensors.len() - 1
+    }
+
+    /// How often each tensor is an operator's input or an output.
+    pub fn use_counts(&self) -> Vec<usize> {
+        let (mut uses, read) =
+            (vec![0; self.tensors.len()], self.operators.iter().flat_map(|it| it.inputs.iter().flatten()));
+        read.chain(&self.outputs).for_each(|&tensor| uses[tensor] += 1);
+        uses
+    }
+}
+
+impl Operator {
+    pub fn new(name: &str, inputs: &[usize], outputs: &[usize], options: Vec<AttrEntry>) -> Operator {
+        let inputs = inputs.iter().copied().map(Some).collect();
+        Operator { name: name.into(), inputs, outputs: outputs.into(), options, ..Operator::default() }
+    }
+}
+
 /// A tensor's elements, without a copy.
-pub fn shared_bytes(tensor: Tensor) -> Bytes {
+fn shared_bytes(tensor: Tensor) -> Bytes {
     struct Elements(Tensor);
     impl AsRef<[u8]> for Elements {
         fn as_ref(&self) -> &[u8] {

@@ -5,13 +5,12 @@ use thalweg_tensor::{DType, Error, Result, bail, error, require};
 
 use super::constant::{Stored, scaled_by_block};
 use super::flatbuffer::{Buffer, Table};
-use super::schema::{BUILTINS, Kind, SECOND_UNION, options_of, type_numbered};
+use super::schema::{BUILTINS, Kind, SECOND_UNION, VERSION, options_of, type_numbered};
 use super::{Declaration, IDENTIFIER, Model, Operator, Quantization, Signature, Subgraph};
 use crate::PartialShape;
 use crate::proto::attr_value::{ListValue, Value};
 use crate::proto::{AttrEntry, AttrValue};
 
-const VERSION: u32 = 3;
 const BLOCKWISE_QUANTIZATION: u8 = 2;
 
 pub fn read(bytes: Bytes) -> Result<Model> {

@@ -3,6 +3,8 @@
 use Kind::{Bool, Byte, Float, Floats, Int, Ints, Long, Longs, Text};
 use thalweg_tensor::{DType, Result, error};
 
+pub(super) const VERSION: u32 = 3;
+
 /// The builtin operators, by their numbers.
 #[rustfmt::skip]
 pub const BUILTINS: &[&str] = &[

@@ -105,6 +105,7 @@ impl Block<'_> {
             let panel = self.group * format.panels() + column / PANEL;
             *vector = (packed[panel * format.panel_bytes()..].as_ptr(), column % PANEL);
         }
+        #[expect(clippy::manual_map, reason = "a closure lacks the CPU features of its caller")]
         let finish = if let Some(output) = &layer.output { Some(&Finish::new(output)) } else { None };
         let mut row = 0;
         // SAFETY: passed on.
