@@ -16,7 +16,7 @@ import thalweg
 from thalweg import ops
 
 ORIGINAL = Path(__file__).parent / "stripes"
-LEARNING_RATE, MOMENTUM = 0.05, 0.9
+LEARNING_RATE, MOMENTUM = 0.01, 0.9
 
 
 def batches(count: int) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int64]]]:

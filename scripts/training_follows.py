@@ -107,7 +107,8 @@ def fine_tuned(folder: Path) -> None:
     compare(f"fine-tuned, 20 losses from {ours[0]:.3f} to {ours[-1]:.3f}", ours, theirs)
     images = next(example["batches"](1))[0]
     compare_answers("fine-tuned", folder, {"images": images})
-    compare("fine-tuned, through its objects", tf.saved_model.load(str(folder)).serve(images), model.serve(images))
+    saved = tf.saved_model.load(str(folder))
+    compare("fine-tuned, through its objects", saved.serve(images), model.serve(images))
 
 
 def other_saves(build: Path, folder: Path) -> None:

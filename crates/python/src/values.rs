@@ -17,13 +17,16 @@ static CONFIGURED: Once = Once::new();
 
 /// Does some work on values without the interpreter's lock. Unless told otherwise, Ctrl-C ends it.
 pub(crate) fn compute<T: Send>(py: Python<'_>, work: impl FnOnce() -> thalweg::Result<T> + Send) -> PyResult<T> {
-    CONFIGURED.call_once(|| _ = thalweg::configure(&thalweg::Options::new().cancel_when(interrupt::is_raised)));
+    CONFIGURED.call_once(|| {
+        thalweg::log_if_asked();
+        let _ = thalweg::configure(&thalweg::Options::new().cancel_when(interrupt::is_raised));
+    });
     interrupt::detached(py, work).map_err(|error| exception(py, error))
 }
 
 #[pyfunction]
 pub(crate) fn configure(py: Python<'_>, options: &Options) -> PyResult<()> {
-    CONFIGURED.call_once(|| ());
+    CONFIGURED.call_once(thalweg::log_if_asked);
     compute(py, || thalweg::configure(&options.0))
 }
 
