@@ -232,7 +232,9 @@ def sparse_and_ragged() -> dict[str, Case]:
 
 def recurrence(inputs: Tensors, weights: Tensors) -> Tensors:
     """A loop over a list, with a branch and a call in its body."""
-    cell = tf.function(lambda state, x: tf.tanh(linalg.matvec(weights, state) + x))
+    # In TensorFlow 1's loops, TensorFlow cannot differentiate a call.
+    called = tf.function if tf.compat.v1.control_flow_v2_enabled() else partial
+    cell = called(lambda state, x: tf.tanh(linalg.matvec(weights, state) + x))
     steps = tf.TensorArray(inputs.dtype, 3).unstack(inputs)
 
     def body(at: Tensors, state: Tensors, states: Tensors) -> Tensors:
@@ -252,6 +254,35 @@ def old_branches(x: Tensors) -> Tensors:
         otherwise, then = raw.Switch(data=x, pred=condition)
         outputs.append(raw.Merge(inputs=[tf.sin(then), otherwise * otherwise])[0])
     return outputs
+
+
+def in_tensorflow_1(function: Callable[..., Any]) -> Callable[..., Any]:
+    """With loops and branches of `Enter`, `Switch` and their kin."""
+
+    def built(*inputs: Tensors) -> Tensors:
+        tf.compat.v1.disable_control_flow_v2()
+        outputs = function(*inputs)
+        tf.compat.v1.enable_control_flow_v2()
+        return outputs
+
+    return built
+
+
+def nested_loops(x: Tensors, y: Tensors) -> Tensors:
+    return repeated(lambda a: repeated(lambda b: [tf.sin(b) * y], 2, a), 3, x)
+
+
+def branches_in_loop(x: Tensors, y: Tensors) -> Tensors:
+    def step(at: Tensors, state: Tensors) -> Tensors:
+        is_late = at > 0
+        first = tf.cond(is_late, lambda: tf.cond(at > 1, lambda: state * y, lambda: tf.sin(state)), lambda: y)
+        return at + 1, tf.cond(is_late, lambda: first + state, lambda: first * state)
+
+    return tf.while_loop(lambda at, _: at < 3, step, (0, x))[1]
+
+
+def loop_in_branch(x: Tensors, y: Tensors) -> Tensors:
+    return tf.cond(x[0] > 0, lambda: repeated(lambda a: [tf.sin(a) * y], 2, x)[0], lambda: x)
 
 
 def stored(x: tf.Tensor) -> tf.Tensor:
@@ -290,12 +321,14 @@ def control() -> dict[str, Case]:
         "recurrence": smooth(recurrence, (3, 2), (2, 2)),
         "swapping_loop": smooth(lambda x, y: repeated(lambda a, b: (-b, tf.sin(a * b)), 4, x, y)[0], (2,), (2,)),
         "empty_loop": smooth(lambda x, y: repeated(lambda a: [a * y], 0, x * y), (2,), (2,)),
-        "nested_loops": smooth(
-            lambda x, y: repeated(lambda a: repeated(lambda b: [tf.sin(b) * y], 2, a), 3, x), (2,), ()
-        ),
+        "nested_loops": smooth(nested_loops, (2,), ()),
         "variables": replace(smooth(embedding_loop, (4, 2), (2,)), takes_variables=True),
         "old_branches": smooth(old_branches, (2,), order=1),
         "old_arrays": smooth(arrays, (2, 2), order=1),
+        "old_recurrence": smooth(in_tensorflow_1(recurrence), (3, 2), (2, 2), order=1),
+        "old_nested_loops": smooth(in_tensorflow_1(nested_loops), (2,), ()),
+        "old_branches_in_loop": smooth(in_tensorflow_1(branches_in_loop), (2,), (2,)),
+        "old_loop_in_branch": smooth(in_tensorflow_1(loop_in_branch), (2,), (2,), order=1),
     }
 
 
@@ -316,7 +349,7 @@ def gradients(case: Case) -> list[Any]:
     """In a graph of their own, as taking them rewrites calls and loops."""
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         inputs, y = build(case)
-        if any(op.type == "TensorArrayV3" for op in y.graph.get_operations()):
+        if any(op.type in ("TensorArrayV3", "Exit") for op in y.graph.get_operations()):
             tf.compat.v1.disable_control_flow_v2()
         found = tf.gradients(y, inputs)
         tf.compat.v1.enable_control_flow_v2()

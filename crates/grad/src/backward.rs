@@ -36,6 +36,10 @@ impl Activity {
         Activity { sources, nodes: active }
     }
 
+    pub(crate) fn has_node(&self, node: NodeIndex) -> bool {
+        self.nodes.contains(&node)
+    }
+
     pub(crate) fn has(&self, value: Value) -> bool {
         carries_gradient(value.dtype) && (self.nodes.contains(&value.node) || self.sources.contains(&value))
     }

@@ -12,6 +12,7 @@ mod custom;
 mod draft;
 mod functional;
 mod gradient;
+mod old_loops;
 mod reader;
 mod rules;
 mod site;
@@ -44,8 +45,14 @@ pub struct Question<'a> {
 /// `StopGradient`. No path at all is an error, as is an op on the way that has no rule. The graph then stays as it was.
 ///
 /// Calls, branches and loops on the way gain outputs for the intermediate values that their gradients need, and loops
-/// gain inputs too. The inputs and outputs that they had come first, and mean what they did.
+/// gain inputs too. The inputs and outputs that they had come first, and mean what they did. A loop of
+/// TensorFlow 1 becomes a `While` beside it, and each of its `Exit` nodes an identity of what that gives.
 pub fn differentiate(graph: &mut Graph, question: &Question<'_>) -> Result<Vec<Option<Gradient<Port>>>> {
+    let Some(mut restructured) = old_loops::as_whiles(graph, question)? else { return add_gradients(graph, question) };
+    add_gradients(&mut restructured, question).inspect(|_| *graph = restructured)
+}
+
+fn add_gradients(graph: &mut Graph, question: &Question<'_>) -> Result<Vec<Option<Gradient<Port>>>> {
     let Question { of, seeds, by, prefix, keeps_sparse } = *question;
     let seed_count = seeds.map_or(of.len(), <[_]>::len);
     require!(seed_count == of.len(), "there are {seed_count} seeds for {} tensors", of.len());

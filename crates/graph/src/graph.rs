@@ -94,6 +94,10 @@ impl Graph {
         Ok(graph)
     }
 
+    pub(crate) fn with_library(library: Arc<Library>) -> Graph {
+        Graph { library, ..Graph::default() }
+    }
+
     /// Adds a GraphDef's nodes and functions, or on an error leaves the graph as it was.
     pub fn import(&mut self, mut definition: GraphDef) -> Result<()> {
         if definition.versions.producer <= LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS {

@@ -16,6 +16,7 @@ mod op_definitions;
 mod op_spec;
 mod operation;
 mod outline;
+mod restructure;
 mod trace;
 mod validity;
 mod while_loop;
@@ -31,6 +32,7 @@ pub use op_definitions::{Expander, define_op, encoded_op_definitions, is_compose
 pub use op_spec::OpSpec;
 pub use operation::Operation;
 pub use outline::Outline;
+pub use restructure::Restructuring;
 pub use thalweg_formats::PartialShape;
 pub use trace::Trace;
 pub use while_loop::LoopPart;

@@ -6,7 +6,9 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use thalweg_formats::proto::attr_value::Value as Attr;
 use thalweg_formats::proto::{AttrEntry, GraphDef, NodeDef, SavedObjectGraph};
-use thalweg_graph::{Calls, Draft, FlatGraph, FunctionRef, Graph, Port, Request, flatten_with, unique_name};
+use thalweg_graph::{
+    Calls, Draft, FlatGraph, FunctionRef, Graph, Library, Port, Request, Restructuring, flatten_with, unique_name,
+};
 use thalweg_tensor::require;
 
 use super::Feed;
@@ -19,7 +21,12 @@ pub(super) struct Lifted {
     graph: Graph,
     /// Each handle, which for a table is fetched from the model when it is needed.
     handles: Vec<(Port, Option<Datum>)>,
-    flattened: Mutex<FxHashMap<Request, Arc<FlatGraph>>>,
+    flattened: Mutex<FxHashMap<Request, Arc<Flattened>>>,
+}
+
+struct Flattened {
+    graph: FlatGraph,
+    library: Arc<Library>,
 }
 
 impl Model {
@@ -64,7 +71,7 @@ impl Model {
 
     fn replay(&self, request: &Request, feeds: &[Datum]) -> Result<Vec<Datum>> {
         let lifted = self.lifted.get_or_init(|| self.lift()).as_ref().map_err(Clone::clone)?;
-        let graph = lifted.flattened(request)?;
+        let flat = lifted.flattened(request)?;
         let feed = |position: usize| match position.checked_sub(feeds.len()).map(|at| &lifted.handles[at]) {
             None => Ok(feeds[position].clone()),
             Some((_, Some(handle))) => Ok(handle.clone()),
@@ -74,7 +81,7 @@ impl Model {
             }
         };
         let _enforcement = frames::runtime()?.session().allowance().enforce();
-        Replay::new(lifted.graph.library(), FxHashMap::default()).run(&graph, &feed)
+        Replay::new(&flat.library, FxHashMap::default()).run(&flat.graph, &feed)
     }
 
     /// Its nodes keep their positions, so that the signatures' requests still hold.
@@ -96,10 +103,6 @@ impl Model {
                 node.attr.retain(|attr| attr.key == "dtype");
             } else if is_handle && (variable.is_some() || op.contains("Table")) {
                 handles.push((id.output(0), variable.map(|variable| variable.handle().clone())));
-            } else if let Some(plain @ ("Switch" | "Merge" | "Enter" | "Exit" | "NextIteration")) =
-                op.strip_prefix("Ref")
-            {
-                graph.node_mut(id).op = plain.into();
             }
         }
         Ok(Lifted { graph, handles, flattened: Mutex::default() })
@@ -107,12 +110,15 @@ impl Model {
 }
 
 impl Lifted {
-    fn flattened(&self, request: &Request) -> Result<Arc<FlatGraph>> {
+    fn flattened(&self, request: &Request) -> Result<Arc<Flattened>> {
         if let Some(found) = self.flattened.lock().get(request) {
             return Ok(found.clone());
         }
-        let feeds = request.feeds.iter().copied().chain(self.handles.iter().map(|handle| handle.0)).collect();
-        let flat = flatten_with(&self.graph, &Request { feeds, ..request.clone() }, Calls::Differentiably)?;
+        let feeds: Vec<_> = request.feeds.iter().copied().chain(self.handles.iter().map(|handle| handle.0)).collect();
+        let (mut graph, prefix) = (self.graph.clone(), &format!("flow_{}", serial()));
+        let roots: Vec<_> = request.fetches.iter().map(|port| port.node).collect();
+        graph.restructure(&Restructuring { roots: &roots, feeds: &feeds, keeps_outer_branches: false, prefix })?;
+        let flat = flatten_with(&graph, &Request { feeds, ..request.clone() }, Calls::Differentiably)?;
         for operation in flat.nodes.iter().filter_map(|node| node.operation()) {
             let takes_reference = operation.definition().input_arg.iter().any(|arg| arg.is_ref);
             let name = operation.name();
@@ -122,6 +128,7 @@ impl Lifted {
                 "{name:?} takes a reference, which only a model's own call can give it"
             );
         }
+        let flat = Flattened { graph: flat, library: graph.library().clone() };
         Ok(self.flattened.lock().entry(request.clone()).or_insert(flat.into()).clone())
     }
 }

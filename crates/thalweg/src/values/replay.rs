@@ -119,5 +119,5 @@ impl<'a> Replay<'a> {
 }
 
 fn unstructured() -> crate::Error {
-    error!(Unimplemented, "this TensorFlow 1 branch or loop can be run only by a model's own call, not on values")
+    error!(Unimplemented, "this TensorFlow 1 control flow can be run only by a model's own call, not on values")
 }

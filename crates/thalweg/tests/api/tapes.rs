@@ -124,6 +124,17 @@ fn a_models_gradients_are_tensorflows_through_its_loop_and_its_custom_gradients(
 }
 
 #[test]
+fn a_loop_of_tensorflow_1_runs_on_values() {
+    let model = Model::load(fixture::path("collatz_tf1.pb")).unwrap();
+    for found in both_ways(&[Tensor::scalar(27)], |inputs| {
+        let _tape = Tape::new();
+        Ok(vec![model.apply(None, [("start", &inputs[0])])?.get("steps")?.clone()])
+    }) {
+        assert_eq!(found, [Tensor::scalar(111)]);
+    }
+}
+
+#[test]
 fn two_loads_of_a_model_keep_their_own_variables_in_one_trace() {
     let models = [(); 2].map(|()| Model::load(fixture::path("recurrent")).unwrap());
     models[1].variable("kernel").unwrap().assign(Tensor::zeros(DType::F64, &[3, 3]).unwrap()).unwrap();
