@@ -50,7 +50,7 @@ def train(
 
 
 def compare_answers(what: str, folder: Path, inputs: dict[str, Any], signature: str = "serving_default") -> None:
-    theirs = tf.saved_model.load(str(folder))
+    theirs = tf.saved_model.load(str(folder), tags=[] if (folder / "tfhub_module.pb").exists() else None)
     answers = theirs.signatures[signature](**{key: tf.constant(value) for key, value in inputs.items()})
     for key, ours in thalweg.load(folder).signatures[signature](**inputs).items():
         if ours.dtype.kind == "f":
@@ -127,6 +127,7 @@ def other_saves(build: Path, folder: Path) -> None:
 
 
 def main() -> None:
+    tf.get_logger().setLevel("ERROR")
     with tempfile.TemporaryDirectory() as scratch:
         from_scratch(Path(sys.argv[1]), Path(scratch, "from_scratch"))
         fine_tuned(Path(scratch, "fine_tuned"))
