@@ -25,6 +25,7 @@ pub struct Builder {
     is_tracing: bool,
     is_inferring: bool,
     has_integer_kernels: bool,
+    pub(crate) has_adjoint_kernels: bool,
     function: RefCell<Function>,
     numbering: RefCell<FxHashMap<Inst, Value>>,
     symbols: RefCell<Symbols>,
@@ -65,6 +66,7 @@ impl Builder {
             is_tracing: false,
             is_inferring: false,
             has_integer_kernels: true,
+            has_adjoint_kernels: false,
             function,
             numbering,
             symbols,
@@ -95,6 +97,11 @@ impl Builder {
     /// For a back end that has only the other primitives, in which quantized arithmetic is then spelled out.
     pub fn without_integer_kernels(self) -> Builder {
         Builder { has_integer_kernels: false, ..self }
+    }
+
+    /// For Thalweg's own back end. Others get the gradients of windows as compositions.
+    pub fn with_adjoint_kernels(self) -> Builder {
+        Builder { has_adjoint_kernels: true, ..self }
     }
 
     pub(crate) fn has_integer_kernels(&self) -> bool {

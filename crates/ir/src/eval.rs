@@ -150,6 +150,10 @@ pub fn evaluate_into(
         Prim::Pool { op, axes } => {
             pooling::pool(machine, *op, out, args[0], &window(axes, args[0].shape, shape, symbols))?
         }
+        Prim::Adjoint { kernel, axes } => {
+            let window = window(axes, args[0].shape, args[1].shape, symbols);
+            kernel.run(machine, cast_slice_mut(out), cast_slice(args[0].bytes), cast_slice(args[1].bytes), &window)?
+        }
         Prim::Integer { kernel, axes } => {
             let window = (!axes.is_empty()).then(|| window(axes, args[0].shape, shape, symbols));
             kernel.run(machine, out, args, window.as_ref())?

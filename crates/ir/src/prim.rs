@@ -3,6 +3,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use thalweg_tensor::{Code, Tensor};
 
+use crate::adjoint::Adjoint;
 use crate::{Binary, Compare, Reduction, Size, Unary, quant};
 
 /// What an instruction does. Its type says the rest, such as the shape that a reshape gives.
@@ -84,6 +85,12 @@ pub enum Prim {
         op: Reduction,
         axes: Vec<Sliding>,
     },
+    /// `x, dy`: a gradient of the op that slid this window over `x`. Only a builder that is
+    /// [`with_adjoint_kernels`](crate::Builder::with_adjoint_kernels) makes it.
+    Adjoint {
+        kernel: Adjoint,
+        axes: Vec<Sliding>,
+    },
     /// A kernel on quantized bytes, with the two axes of its window if it has one. No builder makes it that is
     /// [`without_integer_kernels`](crate::Builder::without_integer_kernels).
     Integer {
@@ -139,7 +146,10 @@ impl Prim {
             Prim::Sizes(sizes) | Prim::Slice { starts: sizes, .. } | Prim::Pad { starts: sizes, .. } => {
                 sizes.iter_mut().collect()
             }
-            Prim::Conv { axes, .. } | Prim::Pool { axes, .. } | Prim::Integer { axes, .. } => {
+            Prim::Conv { axes, .. }
+            | Prim::Pool { axes, .. }
+            | Prim::Adjoint { axes, .. }
+            | Prim::Integer { axes, .. } => {
                 axes.iter_mut().flat_map(|axis| [&mut axis.taps, &mut axis.before]).collect()
             }
             _ => SmallVec::new(),

@@ -90,6 +90,9 @@ fn is_well_typed(prim: &Prim, args: &[&Type], ty: &Type) -> bool {
             keeps_dtype(args) && is_wide(ty) && [x.rank(), filter.rank(), axes.len() + 2] == [rank; 3]
         }
         (Prim::Pool { axes, .. }, [x]) => keeps_dtype(args) && is_wide(ty) && [x.rank(), axes.len() + 2] == [rank; 2],
+        (Prim::Adjoint { axes, .. }, [x, dy]) => {
+            keeps_dtype(args) && ty.dtype == DType::F32 && [x.rank(), dy.rank(), axes.len() + 2] == [rank; 3]
+        }
         (Prim::Integer { .. }, [x, ..]) => x.dtype.width() == 1 && ty.dtype.is_integer(),
         (Prim::Check(_), [condition, ..]) => condition.dtype == DType::Bool && rank == 0,
         _ => false,

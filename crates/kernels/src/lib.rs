@@ -7,6 +7,7 @@
 //! Internal to Thalweg. Use the `thalweg` crate, whose API is stable.
 #![allow(unsafe_code)]
 
+pub mod adjoint;
 pub mod bands;
 pub mod bf16;
 pub mod conv;

@@ -39,24 +39,22 @@ pub fn pool(machine: &Machine, op: Reduction, out: &mut [u8], source: View<'_>, 
 fn pool_floats(machine: &Machine, is_max: bool, out: &mut [f32], source: &[f32], window: &Window) {
     let channels = window.channels;
     assert_eq!(source.len(), window.input_pixels() * channels);
-    let kernel = specialised!(machine.isa().fitted_to(channels), fn<V>(is_max: bool, out: &mut [f32], taps: &[*const f32]) {
+    let kernel = specialised!(machine.isa().fitted_to(channels), fn<V>(is_max: bool, out: &mut [f32], source: *const f32, taps: &[usize]) {
         let (fours, mut channel) = (out.len() - out.len() % (4 * V::LANES), 0);
         while channel < out.len() {
             channel += if channel < fours {
-                combine::<V, 4>(is_max, out.as_mut_ptr(), taps, channel, V::LANES)
+                combine::<V, 4>(is_max, out.as_mut_ptr(), source, taps, channel, V::LANES)
             } else {
-                combine::<V, 1>(is_max, out.as_mut_ptr(), taps, channel, out.len() - channel)
+                combine::<V, 1>(is_max, out.as_mut_ptr(), source, taps, channel, out.len() - channel)
             };
         }
     });
     machine.fill(out, channels, window.taps() * (channels / 4 + 4), |pixels, out| {
-        let mut taps = Vec::new();
-        for (pixel, out) in pixels.zip(out.chunks_exact_mut(channels)) {
-            taps.clear();
-            window.for_each_tap(pixel, |_, under| taps.push(source.as_ptr().wrapping_add(under * channels)));
+        let mut out = out.chunks_exact_mut(channels);
+        window.for_each_window(pixels, |taps| {
             // SAFETY: each tap is a pixel of the source, whose length was asserted.
-            unsafe { kernel(is_max, out, &taps) }
-        }
+            unsafe { kernel(is_max, out.next().unwrap_or_default(), source.as_ptr(), taps) }
+        });
     });
 }
 
@@ -65,7 +63,8 @@ fn pool_floats(machine: &Machine, is_max: bool, out: &mut [f32], source: &[f32],
 unsafe fn combine<V: Vector, const VECTORS: usize>(
     is_max: bool,
     out: *mut f32,
-    taps: &[*const f32],
+    source: *const f32,
+    taps: &[usize],
     channel: usize,
     count: usize,
 ) -> usize {
@@ -74,7 +73,7 @@ unsafe fn combine<V: Vector, const VECTORS: usize>(
     unsafe {
         for tap in taps {
             for (at, result) in results.iter_mut().enumerate() {
-                let value = V::load_up_to(tap.add(channel + at * V::LANES), count);
+                let value = V::load_up_to(source.add(tap + channel + at * V::LANES), count);
                 *result = if is_max { V::select(result.less(value), value, *result) } else { *result + value };
             }
         }

@@ -77,6 +77,24 @@ impl Window {
         (plane / depth, [plane % depth, line % height, pixel % width])
     }
 
+    /// For each of these output pixels, where the input pixels under it start, in elements.
+    #[inline]
+    pub(crate) fn for_each_window(&self, pixels: Range<usize>, mut visit: impl FnMut(&[usize])) {
+        let (width, mut taps) = (self.axes[2], Vec::new());
+        let (mut column, mut was_whole) = (pixels.start % width.output.max(1), false);
+        for pixel in pixels {
+            let is_whole = width.taps_at(column).len() == width.taps;
+            if was_whole && is_whole && column > 0 {
+                taps.iter_mut().for_each(|tap| *tap += width.stride * self.channels);
+            } else {
+                taps.clear();
+                self.for_each_tap(pixel, |_, under| taps.push(under * self.channels));
+            }
+            visit(&taps);
+            (column, was_whole) = (if column + 1 == width.output { 0 } else { column + 1 }, is_whole);
+        }
+    }
+
     /// For each tap of an output pixel that falls inside the input: its number, and the input pixel under it.
     #[inline]
     pub(crate) fn for_each_tap(&self, pixel: usize, mut visit: impl FnMut(usize, usize)) {

@@ -80,7 +80,7 @@ impl Context<'_> {
         inputs: impl Iterator<Item = Tensor>,
     ) -> Result<Vec<Tensor>> {
         self.check()?;
-        let builder = Builder::evaluating(self.session.backend.machine().clone());
+        let builder = Builder::evaluating(self.session.backend.machine().clone()).with_adjoint_kernels();
         let inputs = inputs.map(|input| builder.constant(input)).collect();
         let outputs = self.session.timed(operation, || Node::lower(lowering, operation, &builder, inputs))?;
         outputs.into_iter().map(|output| output.tensor()).collect()

@@ -123,7 +123,12 @@ impl Segment {
         let (began, backend) = (Instant::now(), &context.session.backend);
         let mut end = cluster.members.len();
         let (traced, params, results) = loop {
-            match trace(&Builder::tracing(backend.machine().clone()), cluster, start..end, values) {
+            match trace(
+                &Builder::tracing(backend.machine().clone()).with_adjoint_kernels(),
+                cluster,
+                start..end,
+                values,
+            ) {
                 Err(Refusal::Stuck(at)) if at > start => end = at,
                 outcome => break outcome?,
             }

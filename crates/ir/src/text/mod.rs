@@ -51,6 +51,7 @@ impl Prim {
             Prim::Dot => ("dot", None),
             Prim::Conv { .. } => ("conv", None),
             Prim::Pool { op, .. } => ("pool", Some(op.name())),
+            Prim::Adjoint { kernel, .. } => ("adjoint", Some(kernel.name())),
             Prim::Integer { kernel, .. } => ("integer", Some(kernel.name())),
             Prim::Check(_) => ("check", None),
         };
@@ -74,7 +75,9 @@ impl Prim {
             | Prim::ArgExtreme { axis, .. } => vec![numbers(&[*axis])],
             Prim::Gather { axis, batch } => vec![numbers(&[*axis, *batch])],
             Prim::Conv { axes, groups } => [numbers(&[*groups])].into_iter().chain(axes.iter().map(window)).collect(),
-            Prim::Pool { axes, .. } | Prim::Integer { axes, .. } => axes.iter().map(window).collect(),
+            Prim::Pool { axes, .. } | Prim::Adjoint { axes, .. } | Prim::Integer { axes, .. } => {
+                axes.iter().map(window).collect()
+            }
             _ => Vec::new(),
         }
     }

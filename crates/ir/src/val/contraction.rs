@@ -3,6 +3,7 @@
 use thalweg_tensor::DType;
 
 use super::{demand, ty};
+use crate::adjoint::Adjoint;
 use crate::{Dim, Dims, Prim, Reduction, Sliding, Val};
 
 /// How a window moves along one spatial axis, and how many places it stops at.
@@ -108,6 +109,22 @@ impl<'t> Val<'t> {
     pub fn pool(self, op: Reduction, axes: &[WindowAxis<'t>]) -> Val<'t> {
         let (axes, shape) = self.slide(axes, self.dim(axes.len() + 1));
         self.widened().derive(Prim::Pool { op, axes }, &shape).cast(self.dtype())
+    }
+
+    /// A gradient of this shape, of the op that slid a window over this value. `None` if it must be composed.
+    pub fn adjoint(self, kernel: Adjoint, dy: Val<'t>, axes: &[WindowAxis<'t>], shape: &[Dim<'t>]) -> Option<Val<'t>> {
+        let has_kernel = self.builder().has_adjoint_kernels && self.widened().dtype() == DType::F32;
+        (has_kernel && self.count() > 0 && dy.count() > 0).then(|| {
+            let prim = Prim::Adjoint { kernel, axes: self.slide(axes, Dim::ONE).0 };
+            self.builder().push(prim, &[self, dy].map(Val::widened), ty(DType::F32, shape)).cast(self.dtype())
+        })
+    }
+
+    /// If this is a max pool's gradient by the result of a ReLU, the gradient by the ReLU's input.
+    pub fn rectified_adjoint(self, rectified: Val<'t>) -> Option<Val<'t>> {
+        let Prim::Adjoint { kernel: Adjoint::MaxPool, axes } = self.prim() else { return None };
+        let (prim, args) = (Prim::Adjoint { kernel: Adjoint::RectifiedMaxPool, axes }, self.args());
+        (args[0].value == rectified.value).then(|| self.builder().push(prim, &args, self.ty()))
     }
 
     pub(super) fn slide(self, axes: &[WindowAxis<'t>], channels: Dim<'t>) -> (Vec<Sliding>, Dims<'t>) {

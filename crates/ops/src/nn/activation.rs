@@ -12,7 +12,7 @@ pub(super) const OPS: &[Op] = &[
     Op::lowered("Softplus", |node| rounded_once(node, |x| x.maximum(0) + (-x.abs()).exp().log1p())),
     Op::lowered("Softsign", |node| rounded_once(node, |x| x / (x.abs() + 1))),
     // These take the incoming gradient first, then the function's argument `x` or its result `y`.
-    Op::lowered("ReluGrad", |node| chain(node, |dy, x| dy * x.greater(0).cast(x.dtype()))),
+    Op::lowered("ReluGrad", |node| chain(node, relu_grad)),
     Op::lowered("Relu6Grad", |node| chain(node, |dy, x| dy * (x.greater(0) & x.less(6)).cast(x.dtype()))),
     Op::lowered("LeakyReluGrad", leaky_relu_grad),
     Op::lowered("EluGrad", |node| chain(node, |dy, y| y.less(0).select(dy * (y + 1), dy))),
@@ -35,6 +35,10 @@ const SELU_FLOOR: f64 = 1.758_099_340_847_376_8;
 fn leaky_relu<'t>(node: &Node<'t>) -> Result<Outputs<'t>> {
     let alpha = f64::from(node.attr::<f32>("alpha")?);
     of_one(node, |x| x.greater(0).select(x, x * alpha))
+}
+
+fn relu_grad<'t>(dy: Val<'t>, x: Val<'t>) -> Val<'t> {
+    dy.rectified_adjoint(x).unwrap_or_else(|| dy * x.greater(0).select(x.like(1), 0))
 }
 
 fn leaky_relu_grad<'t>(node: &Node<'t>) -> Result<Outputs<'t>> {

@@ -1,6 +1,7 @@
 //! The two transposes of a convolution, each as another convolution. That by the input is also a layer of its own.
 
 use thalweg_ir::WindowAxis;
+use thalweg_ir::adjoint::{Adjoint, MAX_FILTER_ELEMENTS};
 
 use super::conv::{groups, require_ranks};
 use super::layout::DataFormat;
@@ -130,7 +131,8 @@ fn transposed_conv<'t>(
     interleaved.slice(&starts, input, &vec![1; n + 2])
 }
 
-/// The gradient slides over the input as a filter: batch and channels trade places, as do stride and dilation.
+/// Where no kernel serves, the gradient slides over the input as a filter:
+/// batch and channels trade places, as do stride and dilation.
 fn by_filter<'t>(node: &Node<'t>, rank: usize, shape_of: ShapeOf) -> Result<Outputs<'t>> {
     let [input, filter, gradient] = node.inputs()?;
     let (shape, n) = (shape_of(filter)?, rank - 2);
@@ -138,10 +140,16 @@ fn by_filter<'t>(node: &Node<'t>, rank: usize, shape_of: ShapeOf) -> Result<Outp
     if forward.is_empty() {
         return Ok([node.builder().zeros(input.dtype(), &shape)].into());
     }
+    let input = DataFormat::of(node)?.channels_last(input);
+    if n == 2
+        && forward.groups == 1
+        && shape.iter().product::<Dim<'t>>() <= MAX_FILTER_ELEMENTS
+        && let Some(found) = input.adjoint(Adjoint::Filter, forward.gradient, &forward.axes, &forward.filter)
+    {
+        return Ok([found.reshape_unchecked(&shape)].into());
+    }
     let (batch, spatial, depth) = (forward.input[0], &forward.input[1..=n], forward.filter[n]);
-    let grouped = DataFormat::of(node)?
-        .channels_last(input)
-        .reshape_unchecked(&[&[batch], spatial, &[forward.groups.into(), depth]].concat());
+    let grouped = input.reshape_unchecked(&[&[batch], spatial, &[forward.groups.into(), depth]].concat());
     let order: Vec<_> = [n + 2].into_iter().chain(1..=n + 1).chain([0]).collect();
     let swapped = grouped.transpose(&order).reshape_unchecked(&[&[depth], spatial, &[batch * forward.groups]].concat());
     let trade = |axis: &WindowAxis<'t>| WindowAxis {
