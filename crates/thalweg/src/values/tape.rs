@@ -258,7 +258,10 @@ impl Sketch {
                 )
             };
             let more = self.replay(self.trace.graph.inputs(node)?.split_off(wiring.inputs.len()))?;
-            frames::with_ports(&more, |trace, ports| Ok(trace.widen(traced, &operation, ports)))?;
+            frames::with_ports(&more, |trace, ports| {
+                trace.widen(traced, &operation, ports);
+                Ok(())
+            })?;
             let (op, frame) = (wiring.outputs[0].id.op, frames::current());
             for (index, dtype) in (0..).zip(dtypes).skip(wiring.outputs.len()) {
                 let place = Place::Traced { frame, port: traced.output(index) };

@@ -164,7 +164,8 @@ fn trained(optimizer: fn() -> Optimizer) -> [Tensor; 2] {
 
 #[test]
 fn optimizers_follow_their_formulas() {
-    let formula = |update: &dyn Fn(&mut [f64; 2], f64, f64, i32) -> f64| {
+    type Update = dyn Fn(&mut [f64; 2], f64, f64, i32) -> f64;
+    let formula = |update: &Update| {
         [2.0, 0.0, 4.0].map(|factor| {
             let mut slots = [0.0; 2];
             [0.1, 0.1, 0.05]
