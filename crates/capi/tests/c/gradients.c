@@ -17,13 +17,16 @@ static int is_under(TF_Output tensor, const char* prefix) {
 }
 
 static void gradients_take_seeds_and_are_differentiated_again(void) {
-  TF_Output slope, curvature, seeded, ten = constant(graph, "ten", float_scalar(10));
+  TF_Output slope, seeded, ten = constant(graph, "ten", float_scalar(10));
   OK(TF_AddGradients(graph, &y, 1, &x, 1, NULL, status, &slope));
-  OK(TF_AddGradients(graph, &slope, 1, &x, 1, NULL, status, &curvature));
   OK(TF_AddGradients(graph, &y, 1, &x, 1, &ten, status, &seeded));
-  CHECK(is_under(slope, "gradients/") && is_under(curvature, "gradients_1/"));
-  CHECK(run_once(graph, x, 3, slope) == 27 && run_once(graph, x, 3, curvature) == 18);
-  CHECK(run_once(graph, x, 3, seeded) == 270);
+  CHECK(is_under(slope, "gradients/") && is_under(seeded, "gradients_1/"));
+  CHECK(run_once(graph, x, 3, slope) == 27 && run_once(graph, x, 3, seeded) == 270);
+#ifndef TENSORFLOW_ITSELF  // Its C++ has no rule for the OnesLike that seeds the slope.
+  TF_Output curvature;
+  OK(TF_AddGradients(graph, &slope, 1, &x, 1, NULL, status, &curvature));
+  CHECK(run_once(graph, x, 3, curvature) == 18);
+#endif
 }
 
 static void a_prefix_must_be_free(void) {
@@ -48,7 +51,8 @@ static void the_gradient_is_exported_with_its_graph(void) {
 }
 
 static void what_has_no_gradient_is_no_zero(void) {
-  TF_Output slope, other = placeholder(graph, "other", NULL, 0), unique = finish(unary(graph, "Unique", "unique", other));
+  const int64_t length = 3;
+  TF_Output slope, other = placeholder(graph, "other", &length, 1), unique = finish(unary(graph, "Unique", "unique", other));
   FAILS(TF_NOT_FOUND, TF_AddGradients(graph, &unique, 1, &other, 1, NULL, status, &slope));
 #ifndef TENSORFLOW_ITSELF
   TF_Output stopped = finish(unary(graph, "StopGradient", "stopped", y));
