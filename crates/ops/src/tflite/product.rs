@@ -124,7 +124,11 @@ impl<'t> Product<'t> {
         }
         let (from, to) = (self.images.grid()?, Grid::of_result(node)?);
         let is_single = from.dtype == DType::U8 || manner.rounds_scales && self.filter.quantization.scales.len() == 1;
-        let real = |scale: f32| if is_single { f64::from(from.scale * scale) } else { f64::from(from.scale) * f64::from(scale) } / f64::from(to.scale);
+        let real = |scale: f32| {
+            let product =
+                if is_single { f64::from(from.scale * scale) } else { f64::from(from.scale) * f64::from(scale) };
+            product / f64::from(to.scale)
+        };
         let reals: Vec<_> = self.filter.row_scales()?.into_iter().map(real).collect();
         let (multipliers, output) =
             (Vec::from_iter(reals.iter().copied().map(Multiplier::new)), to.activated(node, manner.ties)?);

@@ -173,7 +173,7 @@ impl<S: Integers> Finish<S> {
 /// An `unsafe fn` pointer to `$body`, compiled for `$unit` with `$S` as its [`Integers`].
 macro_rules! on_unit {
     ($unit:expr, fn<$S:ident>($($arg:ident: $type:ty),*) $body:block) => {{
-        use $crate::quant::lanes::{self, Unit};
+        use $crate::quant::lanes;
         #[inline(always)]
         #[allow(unused_unsafe, clippy::macro_metavars_in_unsafe)]
         unsafe fn generic<$S: lanes::Integers>($($arg: $type),*) {
@@ -199,13 +199,13 @@ macro_rules! on_unit {
             unsafe { generic::<lanes::neon::DotProduct>($($arg),*) }
         }
         let kernel: unsafe fn($($type),*) = match $unit {
-            Unit::Portable => generic::<lanes::portable::Portable>,
+            lanes::Unit::Portable => generic::<lanes::portable::Portable>,
             #[cfg(target_arch = "x86_64")]
-            Unit::Avx2 => avx2,
+            lanes::Unit::Avx2 => avx2,
             #[cfg(target_arch = "x86_64")]
-            Unit::Vnni => vnni,
+            lanes::Unit::Vnni => vnni,
             #[cfg(target_arch = "aarch64")]
-            Unit::DotProduct => dot_product,
+            lanes::Unit::DotProduct => dot_product,
         };
         kernel
     }};
