@@ -37,13 +37,13 @@ def samples(file: Path) -> list[Arrays]:
 
 
 def milliseconds(library: Library, inputs: Arrays, seconds: float) -> float:
-    """The median of a run's CPU time."""
+    """The median of a run's time."""
     (arguments, _outputs), run = library.bind(inputs), library.library.model_run
     times: list[float] = []
     while len(times) < 5 or sum(times) < seconds:
-        start = time.thread_time()
+        start = time.perf_counter()
         run(*arguments)
-        times.append(time.thread_time() - start)
+        times.append(time.perf_counter() - start)
     return 1e3 * statistics.median(times)
 
 

@@ -6,6 +6,9 @@ use super::layout::Layout;
 use super::routine::Routine;
 use super::{list, put};
 
+/// From so many columns on, dot products are taken four columns at a time.
+const MIN_DOT_COLUMNS: usize = 3;
+
 /// Equally shaped products, each of which is one call of `multiply`.
 pub(super) struct Batch {
     /// Where each left and right matrix starts.
@@ -41,21 +44,26 @@ impl Batch {
             "static const idx runs[] = {{{}}};",
             list(self.runs.iter().chain(self.runs.is_empty().then_some(&0)))
         );
+        let kernels = match width {
+            1 if columns < MIN_DOT_COLUMNS => "COLUMN, COLUMN".into(),
+            1 => "COLUMNS, COLUMNS".into(),
+            _ => format!("{}_{width}, ONE_{width}", if rows > 2 { "MANY" } else { "ONE" }),
+        };
         put!(
             routine.code,
-            "const struct product product = {{{{{}}}, {{{}}}, runs, {}, {}, {columns}, {width}, {out_stride}, {}_{width}, ONE_{width}}};",
+            "const struct product product = {{{{{}}}, {{{}}}, runs, {}, {}, {columns}, {width}, {out_stride}, {kernels}}};",
             list(sizes),
             list(strides),
             self.runs.len(),
             self.run_len,
-            if rows > 2 { "MANY" } else { "ONE" }
         );
     }
 
     /// The columns of a panel: that which wastes least, where a narrow one is slower for each column.
     pub(super) fn width(&self) -> usize {
         let [(depth, _), (columns, _)] = self.matrix;
-        if columns <= 4 && columns * (self.runs.len() * self.run_len.div_ceil(16) + 6) < depth {
+        let dots = if columns < MIN_DOT_COLUMNS { columns } else { columns.next_multiple_of(4) };
+        if columns < 16 && dots * (self.runs.len() * self.run_len.div_ceil(16) + 6) < depth {
             return 1;
         }
         let cost = |&(width, price): &(usize, usize)| columns.next_multiple_of(width) * price;

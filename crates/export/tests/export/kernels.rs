@@ -22,7 +22,9 @@ fn activated(sketch: &mut Sketch, product: Port, columns: usize, activation: &st
 #[test]
 fn products() {
     let (mut sketch, mut fetches) = (Sketch::default(), Vec::new());
-    for [m, k, n] in [[1, 5, 70], [2, 33, 1], [9, 100, 3], [13, 7, 17], [49, 20, 48], [500, 3, 130], [4, 0, 5]] {
+    for [m, k, n] in
+        [[1, 5, 70], [2, 33, 1], [9, 100, 3], [5, 700, 10], [13, 7, 17], [49, 20, 48], [500, 3, 130], [4, 0, 5]]
+    {
         let (a, b) = (sketch.input(noise(&[m, k])), sketch.constant(noise(&[k, n])));
         let product = sketch.op("MatMul", &[a, b]);
         fetches.push(activated(&mut sketch, product, n, if m % 2 == 0 { "Tanh" } else { "Relu6" }));
@@ -43,6 +45,7 @@ fn convolutions() {
         ("Conv2D", [1, 8, 8, 5], [1, 1, 5, 64], 2, 1, "VALID"),
         ("Conv2D", [1, 10, 7, 6], [3, 2, 2, 9], 1, 2, "SAME"),
         ("Conv2D", [1, 5, 30, 8], [3, 5, 8, 1], 1, 1, "SAME"),
+        ("Conv2D", [1, 4, 21, 8], [3, 13, 8, 7], 1, 1, "SAME"),
         ("Conv2D", [2, 13, 18, 35], [3, 3, 35, 40], 1, 1, "SAME"),
         ("Conv2D", [1, 18, 18, 32], [3, 3, 32, 64], 1, 1, "VALID"),
         ("DepthwiseConv2dNative", [2, 6, 23, 35], [3, 3, 35, 1], 1, 1, "SAME"),

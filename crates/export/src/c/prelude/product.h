@@ -2,7 +2,7 @@
 
    A row of the left operand is read where it lies, as runs at fixed offsets: one run for a matrix, and one for each
    line of taps for a convolution. The right operand is packed as panels [depth][width], and its bias is padded alike.
-   A width is a multiple of 16, so the same weights serve every instruction set. */
+   A width is 1 or a multiple of 16, so the same weights serve every instruction set. */
 
 #define MAX_BLOCK_ROWS 480
 
@@ -74,40 +74,61 @@ INLINE void compute_tile(const struct tile* tile, const int rows, const int vect
       v_finish(out, at + r * out_stride + v * LANES, spilled[r][v], &then, MIN(columns - v * LANES, LANES));
 }
 
+INLINE void add_dots(vec sums[8][4], const f32* const* left, idx at, const f32* const* panels, idx k, const int rows,
+                     const int columns, const int count) {
+  vec right[4];
+  UNROLLED for (int c = 0; c < columns; c++) right[c] = v_load(panels[c] + k, count);
+  UNROLLED for (int r = 0; r < rows; r++) {
+    const vec elements = v_load(left[r] + at, count);
+    UNROLLED for (int c = 0; c < columns; c++) sums[r][c] = v_mul_add(elements, right[c], sums[r][c]);
+  }
+}
+
 /* With too few columns to fill a vector, each is a panel of its own, and the vectors lie along the depth. */
-ROUTINE void compute_dots(const struct tile* tile) {
+INLINE void compute_dots(const struct tile* tile, const int rows, const int columns) {
   const struct product* product = tile->product;
   const struct epilogue* then = tile->then;
-  const f32 *panel = tile->panel, *left[8];
-  vec sums[8];
-  UNROLLED for (int r = 0; r < 8; r++) left[r] = tile->rows[MIN(r, tile->count - 1)], sums[r] = v_splat(0);
-  for (idx run = 0; run < product->run_count; run++, panel += product->run_len) {
-    for (idx k = 0; k < product->run_len; k += LANES) {
-      const int count = (int)MIN(product->run_len - k, LANES);
-      vec right = v_load(panel + k, count);
-      UNROLLED for (int r = 0; r < 8; r++) sums[r] =
-          v_mul_add(v_load(left[r] + product->runs[run] + k, count), right, sums[r]);
-    }
+  const idx len = product->run_len, whole = len - len % LANES;
+  const f32 *left[8], *panels[4];
+  vec sums[8][4];
+  UNROLLED for (int c = 0; c < columns; c++) {
+    panels[c] = tile->panel + MIN(c, tile->columns - 1) * product->run_count * len;
+    UNROLLED for (int r = 0; r < rows; r++) sums[r][c] = v_splat(0);
   }
-  UNROLLED for (int r = 0; r < 8; r++) {
-    vec sum = v_across_add(sums[r]) + (then->bias ? then->bias[tile->column] : 0);
-    if (r < tile->count) v_finish(tile->out, tile->at + r * product->out_stride, sum, then, 1);
+  UNROLLED for (int r = 0; r < rows; r++) left[r] = tile->rows[MIN(r, tile->count - 1)];
+  for (idx run = 0; run < product->run_count; run++) {
+    const idx at = product->runs[run];
+    for (idx k = 0; k < whole; k += LANES) add_dots(sums, left, at + k, panels, run * len + k, rows, columns, LANES);
+    if (whole < len) add_dots(sums, left, at + whole, panels, run * len + whole, rows, columns, (int)(len - whole));
+  }
+  UNROLLED for (int r = 0; r < rows; r++) {
+    vec row = v_splat(0);
+    UNROLLED for (int c = 0; c < columns; c++) row = v_select(v_first(c), row, v_across_add(sums[r][c]));
+    if (then->bias) row += v_load(then->bias + tile->column, tile->columns);
+    if (r < tile->count) v_finish(tile->out, tile->at + r * product->out_stride, row, then, tile->columns);
   }
 }
 
 #define TILE(rows, vectors) \
   ROUTINE void compute_##rows##x##vectors(const struct tile* tile) { compute_tile(tile, rows, vectors); }
-#define KERNEL(rows, vectors) \
-  { compute_##rows##x##vectors, rows, vectors* LANES }
+#define KERNEL(rows, vectors) {compute_##rows##x##vectors, rows, vectors * LANES}
+#define DOT_ROWS (LANES == 16 ? 4 : 2)
+
+ROUTINE void compute_column(const struct tile* tile) { compute_dots(tile, 8, 1); }
+ROUTINE void compute_columns(const struct tile* tile) { compute_dots(tile, DOT_ROWS, 4); }
+#define COLUMN {compute_column, 8, 1}
+#define COLUMNS {compute_columns, DOT_ROWS, 4}
 
 /* The kernels for a panel of each width, as the registers allow. */
-#define MANY_1 \
-  { compute_dots, 8, 1 }
-#define ONE_1 MANY_1
 #if LANES == 16
 TILE(8, 1)
 TILE(8, 2)
-TILE(8, 3) TILE(6, 4) TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4)
+TILE(8, 3)
+TILE(6, 4)
+TILE(1, 1)
+TILE(1, 2)
+TILE(1, 3)
+TILE(1, 4)
 #define MANY_16 KERNEL(8, 1)
 #define MANY_32 KERNEL(8, 2)
 #define MANY_48 KERNEL(8, 3)
@@ -142,11 +163,13 @@ TILE(1, 4)
 #define ONE_64 KERNEL(1, 4)
 #endif
 
-    /* Computes the rows from `first` to before `last`, which are at most MAX_BLOCK_ROWS. */
-    ROUTINE void multiply(const struct product* product, f32* out, const f32* left, const f32* right,
-                          const struct epilogue* then, idx first, idx last) {
+/* Computes the rows from `first` to before `last`, which are at most MAX_BLOCK_ROWS. */
+ROUTINE void multiply(const struct product* product, f32* out, const f32* left, const f32* right,
+                      const struct epilogue* then, idx first, idx last) {
   const f32* rows[MAX_BLOCK_ROWS];
-  const idx count = last - first, width = product->width, panel_len = product->run_count * product->run_len * width;
+  /* A kernel of dot products takes several panels of one column as one. */
+  const idx count = last - first, width = product->width > 1 ? product->width : product->many.columns;
+  const idx panel_len = product->run_count * product->run_len * width;
   for (idx row = 0; row < count;) {
     const idx *sizes = product->sizes, *strides = product->strides;
     idx x = (first + row) % sizes[3], line = (first + row) / sizes[3];
@@ -154,7 +177,7 @@ TILE(1, 4)
                        line % sizes[2] * strides[2];
     for (; x < sizes[3] && row < count; x++) rows[row++] = start + x * strides[3];
   }
-  const idx odd = count % product->many.rows, whole = odd <= 2 && width > 1 ? count - odd : count;
+  const idx odd = count % product->many.rows, whole = odd <= 2 && product->width > 1 ? count - odd : count;
   struct tile tile = {product, then, rows, right, out, 0, 0, 0, 0, 0};
   for (idx start = 0; start < product->columns; start += width, right += panel_len) {
     const idx end = MIN(start + width, product->columns);
