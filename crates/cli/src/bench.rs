@@ -10,7 +10,7 @@ use thalweg::{Model, Options, Result};
 
 use crate::binding::{Binding, Wiring};
 use crate::leeway::parse_seconds;
-use crate::noise::Noise;
+use crate::noise::{Noise, blame_noise};
 use crate::profile::Profile;
 use crate::terminal::plain;
 use crate::{Failure, Selection, json};
@@ -51,14 +51,14 @@ impl Bench {
     pub(crate) fn execute(&self, options: Options, out: &mut impl Write) -> Result<(), Failure> {
         let (model, load) = timed(|| Model::load_with(&self.selection.model, &self.selection.options(options)))?;
         let mut binding = Binding::new(&model, &self.selection, &self.wiring)?;
+        let given = binding.feeds.len();
         self.noise.feed(&mut binding)?;
-        let (_, first_run) = timed(|| binding.run())?;
+        let (_, first_run) = timed(|| binding.run()).map_err(|error| blame_noise(error, &binding.feeds[given..]))?;
         let latencies = self.measure(&binding)?;
         let percentiles =
             PERCENTILES.map(|(name, share)| (name, latencies[(latencies.len() * share).div_ceil(100).max(1) - 1]));
         let peak_memory = peak_memory();
-        let measure = || Profile::measure(model.threads(), || binding.run().map(drop));
-        let profile = (self.profile || self.trace.is_some()).then(measure).transpose()?;
+        let profile = (self.profile || self.trace.is_some()).then(|| Profile::measure(&binding)).transpose()?;
         if let Some((profile, path)) = profile.as_ref().zip(self.trace.as_ref()) {
             profile.save_trace(path)?;
         }

@@ -7,6 +7,10 @@ use crate::cut::Cut;
 use crate::{Failure, Selection};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  thalweg compile model --shape image=1,224,224,3 --out build --name net  For any CPU of this architecture
+  thalweg compile model --out build --name net --target aarch64           With a cross compiler
+  thalweg compile graph.pb --out build --name net --config net.pbtxt      As tfcompile would")]
 pub(crate) struct Compile {
     #[command(flatten)]
     selection: Selection,
@@ -34,7 +38,7 @@ impl Compile {
     pub(crate) fn execute(&self, options: Options) -> Result<(), Failure> {
         let model = Model::load_with(&self.selection.model, &self.selection.options(options))?;
         let export =
-            self.config.iter().fold(self.cut.export(&model, &self.selection), |export, file| export.config(file));
+            self.config.iter().fold(self.cut.export(&model, &self.selection)?, |export, file| export.config(file));
         let export = self.target.iter().fold(export, |export, target| export.target(target));
         Ok(self.cc.iter().fold(export, |export, cc| export.cc(cc)).compile(&self.out, &self.name)?)
     }

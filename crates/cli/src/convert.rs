@@ -13,6 +13,11 @@ use crate::quantize::Quantize;
 use crate::{Failure, Selection, invalid, remark};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  thalweg convert model net.tflite --shape image=1,224,224,3           For LiteRT
+  thalweg convert model net.tflite --quantize int8 --calibrate photos  A quarter of the size
+  thalweg convert model net.mlir --partitions 4 --shard image=0        StableHLO for four devices
+  thalweg convert model net.pb                                         A frozen graph")]
 pub(crate) struct Convert {
     #[command(flatten)]
     selection: Selection,
@@ -67,7 +72,7 @@ impl Convert {
         };
         self.check_flags(format)?;
         let model = Model::load_with(&self.selection.model, &self.selection.options(options))?;
-        let export = self.cut.export(&model, &self.selection);
+        let export = self.cut.export(&model, &self.selection)?;
         match format {
             Format::StableHlo => self.write_stablehlo(&export)?,
             Format::Tflite => self.write_tflite(&model, &export, out)?,

@@ -139,8 +139,11 @@ fn as_json(partition: &Partition, trial: Option<&Trial>) -> Value {
         "cluster_list": Value::from_iter(partition.clusters.iter().map(cluster)),
         "outside": Value::from_iter(outside),
     });
-    if let Some(Trial { plans, kernels, failure }) = trial {
-        let kernel = |Kernel { text, nodes, declined, .. }: &Kernel| json!({ "kernel": text, "nodes": Value::from_iter(nodes.iter().map(|(name, ..)| &**name)), "declined": declined });
+    if let Some(Trial { plans, kernels, failure, .. }) = trial {
+        let kernel = |kernel: &Kernel| {
+            let nodes = Value::from_iter(kernel.node_names());
+            json!({ "kernel": kernel.text, "nodes": nodes, "declined": kernel.declined })
+        };
         let plan = |Plan { kernels: own, guards, arena_bytes, ir, .. }: &Plan| {
             let kernels = Value::from_iter(own.iter().map(|&number| kernel(&kernels[number])));
             json!({ "kernels": kernels, "guards": guards, "arena_bytes": arena_bytes, "ir": ir })

@@ -46,7 +46,10 @@ impl Inspect {
 
 fn write_nodes(out: &mut impl Write, nodes: &[Node], as_json: bool) -> io::Result<()> {
     if as_json {
-        let object = |Node { name, op, function, inputs, attrs, .. }: &Node| json!({ "name": name, "op": op, "function": function, "inputs": inputs, "attrs": attrs });
+        let object = |node: &Node| {
+            let Node { name, op, function, inputs, attrs, .. } = node;
+            json!({ "name": name, "op": op, "function": function, "inputs": inputs, "attrs": attrs })
+        };
         return writeln!(out, "{}", json::text(&nodes.iter().map(object).collect()));
     }
     let width = column_width(nodes.iter().map(|node| &*node.op));

@@ -9,16 +9,16 @@ use thalweg::Options;
 #[derive(Args)]
 pub(crate) struct Leeway {
     /// Let the model read under this folder too [default: only under its own]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Limits")]
     allow_read: Vec<PathBuf>,
     /// Let the model write and read under this folder [default: it writes nothing]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Limits")]
     allow_write: Vec<PathBuf>,
     /// End loading, or any one run, that takes longer than this
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, help_heading = "Limits")]
     deadline: Option<Duration>,
     /// End loading, or any one run, whose tensors need more than this at once, such as 512MB or 2GiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     memory_cap: Option<usize>,
 }
 
@@ -36,7 +36,7 @@ pub(crate) fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("it must be a number of seconds, such as 0.5")
 }
 
-fn parse_size(text: &str) -> Result<usize, &'static str> {
+pub fn parse_size(text: &str) -> Result<usize, &'static str> {
     let bytes = parse_size::parse_size(text).ok().and_then(|bytes| bytes.try_into().ok());
     bytes.ok_or("it must be a size, such as 512MB or 2GiB")
 }

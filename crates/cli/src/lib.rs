@@ -1,4 +1,6 @@
 //! The `thalweg` program, as a function that the Python package calls too.
+//!
+//! The program is stable, and this library is internal to Thalweg.
 
 #![forbid(unsafe_code)]
 
@@ -10,6 +12,7 @@ mod cut;
 mod explain;
 mod grad;
 mod image;
+mod input;
 mod inspect;
 mod json;
 mod leeway;
@@ -19,6 +22,7 @@ mod ops;
 mod profile;
 mod quantize;
 mod run;
+mod shape;
 mod sound;
 mod stream;
 mod subject;
@@ -33,6 +37,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+pub use leeway::parse_size;
 use thalweg::{Code, Error, Options};
 pub use view::view_of;
 
@@ -43,10 +48,10 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Threads to compute with; 1 starts none [default: one for each core]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", help_heading = "Computing")]
     threads: Option<NonZero<usize>>,
     /// With bf16, products round their operands to bfloat16 if the CPU can multiply those [default: f32]
-    #[arg(long, global = true, value_parser = ["f32", "bf16"])]
+    #[arg(long, global = true, value_parser = ["f32", "bf16"], help_heading = "Computing")]
     precision: Option<String>,
 }
 

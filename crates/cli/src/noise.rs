@@ -1,31 +1,27 @@
 //! Random values for the inputs that are not given.
 
 use clap::Args;
-use thalweg::{DType, Result, Tensor};
+use thalweg::{Code, DType, Error, Result, Tensor, TensorSpec};
 
 use crate::binding::Binding;
+use crate::shape::NamedShape;
 use crate::terminal::plain;
 use crate::{invalid, json};
 
 #[derive(Args)]
 pub(crate) struct Noise {
-    /// The shape of a random input [default: its declared shape, with 1 for each open size]
-    #[arg(long = "shape", value_name = "NAME=1,224,224,3", num_args = 1..)]
-    pub(crate) shapes: Vec<String>,
+    /// The shape of a random input, such as image=1,224,224,3 [default: its declared shape, with 1 for each open size]
+    #[arg(long = "shape", value_name = "NAME=SIZES", num_args = 1..)]
+    pub(crate) shapes: Vec<NamedShape>,
 }
 
 impl Noise {
     /// Gives a random value to each input that has a `--shape`, or that is required and has no value.
     pub(crate) fn feed(&self, binding: &mut Binding<'_>) -> Result<()> {
         let mut random = fastrand::Rng::with_seed(0);
-        for argument in &self.shapes {
-            let (name, sizes) =
-                argument.rsplit_once('=').map_or((None, &**argument), |(name, rest)| (Some(name), rest));
-            let sizes = sizes.trim_matches(['[', ']', '(', ')']).split([',', 'x']).map(str::trim);
-            let shape: Result<Vec<usize>, _> = sizes.filter(|size| !size.is_empty()).map(str::parse).collect();
-            let shape = shape.map_err(|_| invalid(format!("{argument:?} is not a shape such as NAME=1,224,224,3")))?;
-            let spec = binding.input(name)?;
-            let tensor = noise(spec.dtype(), &shape, &mut random)?;
+        for NamedShape { name, sizes } in &self.shapes {
+            let spec = binding.input(name.as_deref())?;
+            let tensor = noise(spec.dtype(), sizes, &mut random)?;
             binding.feed(spec, tensor)?;
         }
         while let Some(spec) = binding.unfed().into_iter().find(|spec| !spec.is_optional()) {
@@ -38,6 +34,15 @@ impl Noise {
         }
         Ok(())
     }
+}
+
+/// A model may well object to random numbers, or to sizes of 1.
+pub(crate) fn blame_noise(error: Error, random: &[(TensorSpec, Tensor)]) -> Error {
+    if random.is_empty() || error.code() != Code::InvalidArgument {
+        return error;
+    }
+    let lines = random.iter().map(|(spec, it)| format!("{}  {}{:?}", plain(spec.key()), it.dtype(), it.shape()));
+    error.note("random", Vec::from_iter(lines).join("\n")).note("try", "--shape with other sizes, or --input")
 }
 
 /// Floats lie in [0, 1). Integers are 0 or 1, as they are often indices or masks. Strings are eight letters.

@@ -44,7 +44,10 @@ impl Ops {
         };
         let differentiable: HashSet<_> = thalweg_grad::differentiable_ops().collect();
         if self.json {
-            let object = |Row { name, family, is_compiled }| json!({"name": name, "family": family, "compiled": is_compiled, "gradient": differentiable.contains(name)});
+            let object = |Row { name, family, is_compiled }| {
+                let gradient = differentiable.contains(name);
+                json!({ "name": name, "family": family, "compiled": is_compiled, "gradient": gradient })
+            };
             return Ok(writeln!(out, "{}", json::text(&rows.into_iter().map(object).collect()))?);
         }
         for Row { name, family, is_compiled } in rows {

@@ -17,5 +17,5 @@ pub use page::Page;
 pub use partition::{Cluster, Member, Partition, Reason};
 pub use query::Query;
 pub use thalweg_cpu::PASS_NAMES;
-pub use trial::{Kernel, Plan, Trial};
+pub use trial::{Call, Kernel, Plan, Trial};
 pub use weights::Weights;

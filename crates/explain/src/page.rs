@@ -62,7 +62,7 @@ impl Page<'_> {
             let places: Vec<_> = kernel.nodes.iter().filter_map(|&(.., place)| place).collect();
             places.iter().for_each(|&place| note(Some(place), "kernel", kernels.len().into()));
             let places: Vec<_> = places.iter().map(|&Place(body, index)| [body, index]).collect();
-            let seconds = kernel.took.as_secs_f64();
+            let seconds = kernel.cost.took.as_secs_f64();
             kernels
                 .push(json!({ "text": kernel.text, "nodes": places, "seconds": seconds, "declined": kernel.declined }));
         }
@@ -113,7 +113,10 @@ impl Page<'_> {
         };
         let args = args.iter().zip(0..).map(|(arg, position)| {
             let types = Vec::from_iter(dtype_of(arg.r#type).map(|dtype| dtype.name()));
-            json!({ "name": arg.name, "op": "argument", "device": "", "inputs": [], "attrs": {}, "types": types, "calls": [], "position": position })
+            json!({
+                "name": arg.name, "op": "argument", "device": "", "inputs": [], "attrs": {}, "types": types,
+                "calls": [], "position": position,
+            })
         });
         body.nodes.iter().zip(&operations).enumerate().map(node).chain(args).collect()
     }

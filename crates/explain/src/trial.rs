@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use thalweg_graph::Operation;
-use thalweg_runtime::{Compilation, Session, Witness};
+use thalweg_runtime::{Compilation, Cost, Session, Witness};
 use thalweg_tensor::{Error, Result};
 
 use crate::bodies::{Place, Places};
@@ -21,6 +21,8 @@ pub struct Trial {
     pub plans: Vec<Plan>,
     /// Those of the plans, and the ops that ran by themselves.
     pub kernels: Vec<Kernel>,
+    /// Each call of a kernel in the last timed run.
+    pub timeline: Vec<Call>,
     /// Why the run ended early, if it did.
     pub failure: Option<Error>,
 }
@@ -42,8 +44,17 @@ pub struct Kernel {
     pub nodes: Vec<(String, String, Option<Place>)>,
     /// Why it does not go on into the kernel that reads its result.
     pub declined: Option<&'static str>,
-    /// In one run, however often it is called.
-    pub took: Duration,
+    /// In one timed run.
+    pub calls: u64,
+    /// Of all those calls.
+    pub cost: Cost,
+}
+
+pub struct Call {
+    /// Its position among the trial's.
+    pub kernel: usize,
+    pub ended: Instant,
+    pub cost: Cost,
 }
 
 struct Recorder {
@@ -56,33 +67,52 @@ struct Recorder {
 struct Record {
     trial: Trial,
     numbers: FxHashMap<Identity, usize>,
+    is_timing: bool,
 }
 
 /// A kernel is known by its text and by the nodes that its instructions came from.
 type Identity = (String, Vec<(String, Option<Place>)>);
 
 impl Trial {
-    /// The session must not have compiled this run yet. A variable that has no value is given zeros.
+    /// It has only the plans that the session has not compiled yet. A variable that has no value is given zeros.
     pub fn of(session: &Session, pass: Option<&str>, is_timed: bool, run: impl Fn() -> Result<()>) -> Trial {
         let places = Places::of(&session.graph().read());
         let recorder = Arc::new(Recorder { places, pass: pass.map(String::from), record: Mutex::default() });
         session.call_witness(recorder.clone());
-        let times = || -> Vec<_> {
-            recorder.record.lock().trial.kernels.iter_mut().map(|kernel| std::mem::take(&mut kernel.took)).collect()
-        };
         let (mut failure, mut samples) = (zero_what_is_empty(session).and_then(|()| run()).err(), Vec::new());
-        let (began, _cold) = (Instant::now(), times());
+        recorder.record.lock().is_timing = true;
+        let began = Instant::now();
         while is_timed && failure.is_none() && samples.len() < RUNS && began.elapsed() < PATIENCE {
+            recorder.record.lock().trial.timeline.clear();
             failure = run().err();
-            samples.push(times());
+            samples.push(recorder.record.lock().trial.totals());
         }
         let mut trial = std::mem::take(&mut *recorder.record.lock()).trial;
         for (number, kernel) in trial.kernels.iter_mut().enumerate() {
-            let mut times: Vec<_> = samples.iter().filter_map(|run| run.get(number).copied()).collect();
-            times.sort_unstable();
-            kernel.took = times.get(times.len() / 2).copied().unwrap_or_default();
+            let mut totals: Vec<_> = samples.iter().filter_map(|run| run.get(number).copied()).collect();
+            totals.sort_unstable_by_key(|(_, cost)| cost.took);
+            (kernel.calls, kernel.cost) = totals.get(totals.len() / 2).copied().unwrap_or_default();
         }
         Trial { failure, ..trial }
+    }
+
+    /// For each kernel, its calls in the timeline and their cost.
+    fn totals(&self) -> Vec<(u64, Cost)> {
+        let mut totals = vec![(0, Cost::default()); self.kernels.len()];
+        for &Call { kernel, cost, .. } in &self.timeline {
+            let (calls, total) = &mut totals[kernel];
+            *calls += 1;
+            total.took += cost.took;
+            total.flops += cost.flops;
+            total.bytes += cost.bytes;
+        }
+        totals
+    }
+}
+
+impl Kernel {
+    pub fn node_names(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(|(name, ..)| name.as_str())
     }
 }
 
@@ -91,7 +121,7 @@ impl Recorder {
         let (key, kernels) = (origins.iter().map(|it| (it.name(), self.places.find(it))), &mut record.trial.kernels);
         let number = *record.numbers.entry((text.into(), key.collect())).or_insert_with(|| {
             let nodes = origins.iter().map(|operation| self.describe(operation)).collect();
-            kernels.push(Kernel { text: text.into(), nodes, declined: None, took: Duration::ZERO });
+            kernels.push(Kernel { text: text.into(), nodes, declined: None, calls: 0, cost: Cost::default() });
             kernels.len() - 1
         });
         (number, &mut kernels[number])
@@ -140,7 +170,9 @@ impl Witness for Recorder {
         });
     }
 
-    fn ran(&self, kernel: &str, origins: &[&Operation], took: Duration) {
-        self.kernel(&mut self.record.lock(), kernel, origins).1.took += took;
+    fn ran(&self, kernel: &str, origins: &[&Operation], cost: Cost) {
+        let (ended, record) = (Instant::now(), &mut *self.record.lock());
+        let (kernel, _) = self.kernel(record, kernel, origins);
+        record.trial.timeline.extend(record.is_timing.then_some(Call { kernel, ended, cost }));
     }
 }

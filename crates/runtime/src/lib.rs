@@ -13,7 +13,6 @@ pub mod inference;
 mod options;
 mod partial;
 mod partition;
-mod profile;
 mod program;
 mod scan;
 mod segment;
@@ -28,7 +27,7 @@ pub use partition::clusters_of;
 pub use scan::step_of;
 pub use session::{Prepared, Session, SharedGraph};
 pub use thalweg_cpu::Passes;
-pub use witness::{Compilation, Witness};
+pub use witness::{Compilation, Cost, Witness};
 
 /// The ops that are part of the graph's structure, and that no table of `thalweg_ops` lists.
 pub const STRUCTURAL_OPS: &[&str] = &[

@@ -160,7 +160,7 @@ impl Variant {
 
     fn run(&self, context: Context<'_>, cluster: &Cluster, inputs: &[&Tensor], symbols: &[i64]) -> Result<Vec<Tensor>> {
         let report = |timing: Timing| context.session.report(cluster, timing);
-        let observer = context.session.is_profiled().then_some(&report as &dyn Fn(Timing));
+        let observer = context.session.is_witnessed().then_some(&report as &dyn Fn(Timing));
         let results = self.plan.run(&context.session.backend, inputs, symbols, observer)?;
         tracing::trace!("ran a plan");
         Ok(results)

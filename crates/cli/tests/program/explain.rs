@@ -1,13 +1,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use expect_test::expect;
 use serde_json::{Value, json};
 use thalweg::{Compile, Model, Options, numpy};
 use thalweg_graph::Operation;
-use thalweg_runtime::{Compilation, Witness};
+use thalweg_runtime::{Compilation, Cost, Witness};
 
 use crate::{FIXTURES, ROOT, complaint, printed};
 
@@ -30,7 +29,7 @@ impl Witness for Clusters {
         self.0.lock().unwrap().insert(names.collect());
     }
 
-    fn ran(&self, _: &str, _: &[&Operation], _: Duration) {}
+    fn ran(&self, _: &str, _: &[&Operation], _: Cost) {}
 }
 
 #[test]
