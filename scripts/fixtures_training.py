@@ -34,6 +34,12 @@ def stripes() -> None:
     model.export(str(ROOT / "examples/stripes"), verbose=False)
 
 
+def picture() -> None:
+    """Level stripes, for that model."""
+    pixels = (127.5 + 127.5 * np.sin(np.indices((16, 16))[0]))[..., None].astype(np.uint8)
+    (ROOT / "examples/stripes.png").write_bytes(tf.io.encode_png(pixels).numpy())
+
+
 def recurrent() -> None:
     """A lookup, a loop with a branch in it, a counter, and two custom gradients, one of which reads a variable."""
     model = tf.Module()
@@ -78,4 +84,5 @@ def recurrent() -> None:
 
 if __name__ == "__main__":
     stripes()
+    picture()
     recurrent()

@@ -1,23 +1,29 @@
 //! `thalweg grad`: the gradient of one output, as values or as a model.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use thalweg::{Model, Options, Result, TensorSpec};
+use thalweg::{Model, Options, Result, Signature, TensorSpec};
+use thalweg_graph::{Role, flatten};
 
 use crate::binding::{Binding, Side};
 use crate::run::Run;
+use crate::subject::request;
 use crate::{Failure, invalid};
 
 const SIGNATURE: &str = "gradient";
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  thalweg grad model --of energy --by positions --input atoms.npy  The gradient at these inputs
+  thalweg grad model --of energy --by positions --out with_forces  A model that gives it")]
 pub(crate) struct Grad {
     /// The output whose sum is differentiated: a signature key, a position or any tensor [default: the only one of floats]
     #[arg(long, value_name = "OUTPUT")]
     of: Option<String>,
-    /// An input, a variable or any other tensor to differentiate by [default: the inputs of floats]
+    /// An input, a variable or any other tensor to differentiate by [default: the inputs of floats that it needs]
     #[arg(long, value_name = "INPUT", num_args = 1..)]
     by: Vec<String>,
     /// Run nothing, and write a SavedModel that has the gradient as the signature "gradient"
@@ -56,6 +62,9 @@ impl Grad {
         let of = match (&self.of, &inexact(signature.outputs())[..]) {
             (Some(name), _) => names.resolve(name, Side::Output)?,
             (None, [only]) => only.clone(),
+            (None, []) => {
+                return Err(invalid(format!("{signature} has no output of floats")).note("try", "--of, with a tensor"));
+            }
             (None, all) => {
                 let keys: Vec<_> = all.iter().map(|spec| format!("--of {}", spec.key())).collect();
                 return Err(
@@ -63,14 +72,25 @@ impl Grad {
                 );
             }
         };
-        let mut by = if self.by.is_empty() { inexact(signature.inputs()) } else { Vec::new() };
+        let mut by = if self.by.is_empty() { inexact(&needed_inputs(model, signature, &of)?) } else { Vec::new() };
         for name in &self.by {
             let source = names.resolve(name, Side::Input)?;
             by.extend(by.iter().all(|earlier| earlier.key() != source.key()).then_some(source));
         }
         if by.is_empty() {
-            return Err(invalid(format!("{signature} has no input of floats")).note("try", "--by, with a variable"));
+            return Err(
+                invalid(format!("{:?} needs no input of floats", of.key())).note("try", "--by, with a variable")
+            );
         }
         Ok((of, by))
     }
+}
+
+fn needed_inputs(model: &Model, signature: &Signature, output: &TensorSpec) -> Result<Vec<TensorSpec>> {
+    let graph = model.session().internals().graph().read();
+    let request = request(&graph, signature.inputs().iter(), [output.tensor_name()].into_iter())?;
+    let fed = |role: &Role| if let Role::Feed { position, .. } = *role { Some(request.feeds[position]) } else { None };
+    let needed: HashSet<_> = flatten(&graph, &request)?.nodes.iter().filter_map(|node| fed(&node.role)).collect();
+    let is_needed = |input: &&TensorSpec| graph.port(input.tensor_name()).is_ok_and(|port| needed.contains(&port));
+    Ok(signature.inputs().iter().filter(is_needed).cloned().collect())
 }

@@ -197,7 +197,8 @@ impl Freezer<'_> {
         let own: Vec<_> = operation.node().attr.iter().filter(|attr| declared(&attr.key)).cloned().collect();
         match (op, first) {
             ("VarHandleOp" | "Variable" | "VariableV2", _) => {
-                let value = Variable::declared_by(operation, self.session.resources())?.read()?;
+                let value = Variable::declared_by(operation, self.session.resources())?.read();
+                let value = value.map_err(|unset| unset.note("try", "--checkpoint, to restore it"))?;
                 become_op("Const", vec![entry("dtype", value.dtype()), entry("value", attr::tensor_proto(&value)?)]);
                 return Ok(vec![Some(value.dtype())]);
             }

@@ -71,7 +71,11 @@ fn a_refusal_says_what_would_help_and_writes_nothing() {
         (folder.path().join("out").display().to_string(), format!("{FIXTURES}/positives.pb --shape x=5"));
     for (arguments, expected) in [
         (format!("compile examples/spirals --out {out} --name m"), "--shape points=1,2"),
-        (format!("compile examples/spirals --out {out} --name m --shape points=1,3"), "the shape [?, 2], not [1, 3]"),
+        (
+            format!("convert examples/regression.pbtxt {out}.mlir -o loss --variables"),
+            "--shape x=SIZES --shape y=SIZES",
+        ),
+        (format!("compile examples/spirals --out {out} --name m --shape 0=1,3"), "the shape [?, 2], not [1, 3]"),
         (format!("compile examples/spirals --out {out} --name m --shape point=1,2"), "inputs: points"),
         (format!("compile examples/spirals --out {out} --name 1m"), "a C identifier"),
         (format!("compile examples/spirals --out {out} --name m --target vax"), "no C compiler for vax"),

@@ -40,3 +40,17 @@ fn says_what_has_no_gradient() {
     assert!(complaint("grad examples/spirals --by pointz").contains("no input \"pointz\""));
     assert!(complaint(&format!("grad {FIXTURES}/recurrent")).contains("--of state"));
 }
+
+#[test]
+fn an_input_that_the_output_does_not_need_is_left_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let (graph, float) = (folder.path().join("graph.pbtxt"), "value { type: DT_FLOAT }");
+    let nodes = ["x", "y"].map(|name| {
+        format!(
+            "node {{ name: '{name}' op: 'Placeholder' attr {{ key: 'dtype' {float} }} }}
+             node {{ name: '{name}2' op: 'Square' input: '{name}' attr {{ key: 'T' {float} }} }}"
+        )
+    });
+    std::fs::write(&graph, nodes.concat()).unwrap();
+    assert_eq!(printed(&format!("grad {} --of y2 --input y=3 --json", graph.display())), "{\"y\":6.0}\n");
+}

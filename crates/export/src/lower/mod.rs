@@ -69,11 +69,11 @@ pub fn lower(session: &Session, cut: &Cut) -> Result<Program> {
 fn trace(tracer: &mut Tracer<'_>, source: &Graph, cut: &Cut) -> Result<Program> {
     let Applied { graph, feeds, keys } = cut.apply(source)?;
     tracer.find_metadata(source)?;
-    let (mut inputs, mut args) = (Vec::new(), Vec::new());
+    let (mut inputs, mut args, open_shapes) = (Vec::new(), Vec::new(), flags_for_open_shapes(&feeds));
     for feed in &feeds {
         args.push(match feed {
             Some((feed, dtype)) => {
-                let arg = argument(&mut tracer.dag, feed, *dtype, &mut inputs)?;
+                let arg = argument(&mut tracer.dag, feed, *dtype, &open_shapes, &mut inputs)?;
                 match source.operation(source.port(&feed.tensor)?.node) {
                     Ok(node) if node.output_count() == Ok(1) => {
                         tracer.begin(&node)?;
@@ -103,8 +103,21 @@ fn trace(tracer: &mut Tracer<'_>, source: &Graph, cut: &Cut) -> Result<Program> 
     Ok(program)
 }
 
+/// All of them, so that one more try is enough.
+fn flags_for_open_shapes(feeds: &[Option<(Feed, DType)>]) -> String {
+    let is_open =
+        |(feed, dtype): &&(Feed, DType)| dtype.is_plain() && feed.default.is_none() && feed.shape.complete().is_none();
+    let flag = |(feed, _): &(Feed, DType)| {
+        let sizes = feed.shape.0.as_ref().map_or("SIZES".into(), |sizes| {
+            sizes.iter().map(|size| size.unwrap_or(1).to_string()).collect::<Vec<_>>().join(",")
+        });
+        format!("--shape {}={sizes}", feed.key.escape_debug())
+    };
+    feeds.iter().flatten().filter(is_open).take(MAX_SUGGESTED_SHAPES).map(flag).collect::<Vec<_>>().join(" ")
+}
+
 /// A feed that cannot be an argument is an error only if it is kept, or once something reads it.
-fn argument(dag: &mut Dag, feed: &Feed, dtype: DType, inputs: &mut Vec<Terminal>) -> Result<Sym> {
+fn argument(dag: &mut Dag, feed: &Feed, dtype: DType, open_shapes: &str, inputs: &mut Vec<Terminal>) -> Result<Sym> {
     let key = &feed.key;
     let refusal = match (feed.shape.complete().filter(|_| dtype.is_plain()), &feed.default) {
         (Some(shape), _) => {
@@ -114,17 +127,15 @@ fn argument(dag: &mut Dag, feed: &Feed, dtype: DType, inputs: &mut Vec<Terminal>
         }
         (None, Some(default)) => return Ok(Sym::Tensor(dag.constant(default.clone()))),
         (None, None) if dtype.is_plain() => {
-            let sizes = feed.shape.0.as_ref().map_or("SIZES".into(), |sizes| {
-                sizes.iter().map(|size| size.unwrap_or(1).to_string()).collect::<Vec<_>>().join(",")
-            });
             error!("the input {key:?} has the shape {}, and an exported model needs every size", feed.shape)
-                .note("try", format!("--shape {}={sizes}", key.escape_debug()))
+                .note("try", open_shapes)
         }
         (None, None) => refusal(format!("the input {key:?} is a tensor of {dtype}")).note("try", CUT_AROUND),
     };
     if feed.is_kept { Err(refusal) } else { Ok(Sym::Refused(refusal)) }
 }
 
+const MAX_SUGGESTED_SHAPES: usize = 32;
 const CUT_AROUND: &str = "--output with a tensor before this node, or --shape with one after it";
 
 /// Why something that TensorFlow can run cannot be exported.

@@ -163,7 +163,10 @@ impl Tracer<'_> {
             Sym::Tensor(input)
         } else {
             let unset = || {
-                Sym::Refused(unset.note("try", "--checkpoint, to restore it, or --variables, to make it an argument"))
+                Sym::Refused(unset.note(
+                    "try",
+                    "--checkpoint, to restore it, or for C and StableHLO --variables, to make it an argument",
+                ))
             };
             value.clone().map_or_else(unset, |value| Sym::Tensor(self.dag.constant(value)))
         };
@@ -228,7 +231,9 @@ impl Tracer<'_> {
             );
             if declared.lifted.is_none() && declared.value.is_some() {
                 let refusal = refusal(format_args!("it assigns the variable {key:?}, which would be a constant"));
-                return Err(refusal.note("try", "--variables, to make variables arguments and results"));
+                return Err(
+                    refusal.note("try", "--variables, which makes variables arguments and results in C and StableHLO")
+                );
             }
             declared.is_used = true;
         }

@@ -216,7 +216,10 @@ fn prelu<'f>(_: &Writer<'_>, root: At<'f>) -> Option<Form<'f>> {
 
 /// A product reads a matrix that is transposed as it lies.
 fn transposed_product<'f>(_: &Writer<'_>, root: At<'f>) -> Option<Form<'f>> {
-    let flips = |at: At<'f>| matches!(at.prim(), Prim::Transpose(order) if order[..order.len() - 2].iter().copied().eq(0..order.len() - 2) && !order.is_sorted());
+    let flips = |at: At<'f>| match at.prim() {
+        Prim::Transpose(order) => order[..order.len() - 2].iter().copied().eq(0..order.len() - 2) && !order.is_sorted(),
+        _ => false,
+    };
     let operands = (*root.prim() == Prim::Dot).then(|| [root.arg(0), root.arg(1)])?;
     let flipped = [flips(operands[0]) && operands[1].constant().is_none(), flips(operands[1])];
     let operands = [0, 1].map(|at| if flipped[at] { operands[at].arg(0) } else { operands[at] });
