@@ -62,21 +62,26 @@ fn wire<'g>(draft: &'g Draft, node: NodeIndex, mut resolve: impl FnMut(&str) -> 
     Ok(())
 }
 
-/// A copy of a function for one caller, with its attributes bound and an argument for each tensor.
+/// A copy of a function or of a composed op for one caller, with its attributes bound and an argument for each tensor.
 pub(crate) fn instantiate<'g>(draft: &'g Draft, callee: &FunctionRef) -> Result<Body<'g>> {
-    let function = draft.library.find(&callee.name)?;
+    let is_composed = thalweg_graph::is_composed(&callee.name);
+    let node = |attr| NodeDef { op: callee.name.clone(), attr, ..NodeDef::default() };
+    let composition = is_composed.then(|| thalweg_graph::expansion(&draft.operation(node(callee.attr.clone()))?));
+    let composition = composition.transpose()?.flatten();
+    let function = composition.as_ref().map_or_else(|| draft.library.find(&callee.name).map(|it| &**it), Ok)?;
     let defaults = function.signature.attr.iter().map(|attr| AttrEntry {
         key: attr.name.clone(),
         value: attr.default_value.clone(),
         ..AttrEntry::default()
     });
     let bindings: Vec<_> = defaults.chain(callee.attr.iter().cloned()).collect();
-    let call = draft.operation(NodeDef { op: callee.name.clone(), attr: bindings.clone(), ..NodeDef::default() })?;
+    let call = draft.operation(node(bindings.clone()))?;
 
     let (mut body, dtypes) = (Body::new(draft, &callee.name), call.input_dtypes()?);
     let mut names = Names { draft, arguments: FxHashMap::default(), nodes: FxHashMap::default() };
-    for arg in &function.signature.input_arg {
-        let tensors = match &dtypes[call.input_range(&arg.name)?] {
+    for (position, arg) in function.signature.input_arg.iter().enumerate() {
+        let range = if is_composed { position..position + 1 } else { call.input_range(&arg.name)? };
+        let tensors = match &dtypes[range] {
             &[dtype] => vec![body.named_argument(arg.name.clone(), dtype)],
             dtypes => dtypes.iter().map(|&dtype| body.argument(dtype)).collect(),
         };

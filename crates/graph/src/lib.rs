@@ -28,7 +28,7 @@ pub use flatten::{Calls, Request, Survey, flatten, flatten_function, flatten_fun
 pub use graph::{Graph, NodeId, PRODUCER, Port};
 pub use import::{ImportOptions, Imported, Source, unique_name};
 pub use library::{Function, Library};
-pub use op_definitions::{Expander, define_op, encoded_op_definitions, is_composed, op_definition};
+pub use op_definitions::{Expander, define_op, encoded_op_definitions, expansion, is_composed, op_definition};
 pub use op_spec::OpSpec;
 pub use operation::Operation;
 pub use outline::Outline;

@@ -62,7 +62,7 @@ pub fn is_composed(op: &str) -> bool {
     added(op).is_some_and(|op| op.expander.is_some())
 }
 
-pub(crate) fn expansion(operation: &Operation) -> Result<Option<Function>> {
+pub fn expansion(operation: &Operation) -> Result<Option<Function>> {
     let expander = added(operation.op()).and_then(|op| op.expander.as_ref());
     expander.map(|expand| Function::new(expand(operation)?)).transpose()
 }

@@ -85,7 +85,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Rule> {
 
 pub(crate) fn apply<'g>(site: &Site<'g>) -> Result<Gradients<'g>> {
     static BY_OP: LazyLock<FxHashMap<&str, &Rule>> = LazyLock::new(|| all().map(|rule| (rule.op, rule)).collect());
-    if site.draft.library.get(site.op()).is_some() {
+    if site.draft.library.get(site.op()).is_some() || thalweg_graph::is_composed(site.op()) {
         return functional::call(site);
     }
     if let Some(custom) = CustomGradient::of(site)? {

@@ -6,7 +6,7 @@ use thalweg_formats::{PartialShape, dtype_of};
 use thalweg_graph::{FromAttr, IntoAttr, Operation, attr, infer_attrs, is_list, op_definition};
 use thalweg_tensor::{bail, error, require};
 
-use crate::values::frames;
+use crate::values::replay::Replay;
 use crate::{DType, Error, Operand, Result, Tensor, Value, guarded};
 
 /// Any op by its name, such as one of [your own](crate::custom), with an input or a list for each of its arguments.
@@ -78,7 +78,7 @@ impl Op {
                 }
                 infer_attrs(arg, &inputs[first..].iter().map(|input| input.dtype).collect::<Vec<_>>(), &mut node.attr);
             }
-            frames::execute(&Operation::of_op(node, definition), inputs, None).map(Value::all_of)
+            Replay::apply(&Operation::of_op(node, definition), inputs).map(Value::all_of)
         })
     }
 

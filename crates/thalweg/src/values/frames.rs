@@ -246,7 +246,7 @@ impl Tracing {
         Ok(FunctionRef { name, ..FunctionRef::default() })
     }
 
-    pub(super) fn result_dtypes(&self) -> Result<Vec<DType>> {
+    pub(crate) fn result_dtypes(&self) -> Result<Vec<DType>> {
         self.results.iter().map(|&port| Ok(self.trace.graph.output_type(port)?.0)).collect()
     }
 }

@@ -29,6 +29,15 @@ impl<'a> Replay<'a> {
         Replay { library, callbacks, bodies: Vec::new(), depth: 0 }
     }
 
+    /// Runs or traces one op. A composed one is taken apart, so that tapes and saved models have only TensorFlow's.
+    pub(crate) fn apply(operation: &Operation, inputs: Vec<Datum>) -> Result<Vec<Datum>> {
+        let Some(body) = thalweg_graph::expansion(operation)? else { return frames::execute(operation, inputs, None) };
+        let (mut library, mut definition, name) = (Library::default(), body.definition(), "composition".to_owned());
+        definition.signature.modify(|signature| signature.name.clone_from(&name));
+        library.add(definition)?;
+        Replay::new(&library.into(), FxHashMap::default()).call(&FunctionRef { name, ..FunctionRef::default() }, inputs)
+    }
+
     /// `feed` is asked only for the feeds that the graph needs.
     pub(crate) fn run(&mut self, graph: &FlatGraph, feed: &dyn Fn(usize) -> Result<Datum>) -> Result<Vec<Datum>> {
         let mut last_use = vec![0; graph.nodes.len()];
