@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import signal
 import sys
+from typing import Any
 
 import numpy as np
 
 import thalweg
 from thalweg import _native
+
+LOAD_OPTIONS = "threads", "precision", "tags", "checkpoint", "allow_read", "allow_write", "deadline", "memory_cap"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -21,6 +25,10 @@ def parser() -> argparse.ArgumentParser:
     shared.add_argument("--checkpoint", metavar="PREFIX", help="to restore, in place of the model's own")
     shared.add_argument("--threads", type=int, metavar="N", help="to compute with; on Ray, for each actor")
     shared.add_argument("--allow-read", action="append", default=[], metavar="DIR", help="let the model read it too")
+    shared.add_argument("--allow-write", action="append", default=[], metavar="DIR", help="let the model write there")
+    shared.add_argument("--deadline", type=float, metavar="SECONDS", help="for loading, and for any one run")
+    shared.add_argument("--memory-cap", type=_native.parse_size, metavar="SIZE", help="likewise, such as 2GiB")
+    shared.add_argument("--precision", choices=("f32", "bf16"), help="of the operands of products")
     whole = argparse.ArgumentParser("thalweg")
     commands = whole.add_subparsers(required=True)
 
@@ -28,8 +36,10 @@ def parser() -> argparse.ArgumentParser:
         "verify", parents=[shared], description="Compare a model's answers with TensorFlow's."
     )
     command.set_defaults(execute=verify)
-    several = {"nargs": "+", "action": "extend", "default": []}
-    command.add_argument("--input", metavar="NAME=VALUE", help="JSON or a .npy file; or a .npz file alone", **several)  # type: ignore[arg-type]
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    command.add_argument(
+        "--input", "-i", metavar="NAME=VALUE", help="JSON or a .npy file; or a .npz file alone", **several
+    )
     command.add_argument("--tolerance", type=float, default=1e-4, help="relative to an output's largest value")
     command.add_argument("--case", default="thalweg-case", metavar="DIR", help="for the first node that differs")
     command.add_argument("--seconds", type=float, default=1, help="how long to time each for")
@@ -41,8 +51,8 @@ def parser() -> argparse.ArgumentParser:
     command.set_defaults(execute=score)
     command.add_argument("data", nargs="+", help="Parquet files, or folders of them")
     command.add_argument("--save", required=True, metavar="DIR", help="a new folder for the results")
-    command.add_argument("--key", metavar="COLUMN", help="copy it to the results", **several)  # type: ignore[arg-type]
-    command.add_argument("--column", metavar="INPUT=COLUMN", help="where the two names differ", **several)  # type: ignore[arg-type]
+    command.add_argument("--key", metavar="COLUMN", help="copy it to the results", **several)
+    command.add_argument("--column", metavar="INPUT=COLUMN", help="where the two names differ", **several)
     command.add_argument("--batch-size", type=int, default=1024, metavar="N")
     command.add_argument("--rejects", metavar="FILE", help="list bad rows there as JSON Lines, and go on")
     command.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster")
@@ -79,11 +89,14 @@ def main() -> int:
         return _native.main(["thalweg", *sys.argv[1:]])
     args = parser().parse_args()
     try:
-        options = {name: getattr(args, name) for name in ("threads", "tags", "checkpoint", "allow_read")}
+        options = {name: getattr(args, name) for name in LOAD_OPTIONS}
         return int(args.execute(thalweg.load(args.model, **options), args))
     except (thalweg.errors.OpError, OSError, ValueError, ImportError) as error:
         text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(error))
         print(f"error: {text}", file=sys.stderr)
+        if isinstance(error, thalweg.errors.OpError):
+            words = re.findall("[A-Z][a-z]+", type(error).__name__.removesuffix("Error"))
+            print(f"  status: {'_'.join(words).upper()}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -3,9 +3,10 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,9 +17,11 @@ from thalweg._values import Array
 from thalweg.errors import InvalidArgumentError
 
 PathLike = str | os.PathLike[str]
+Precision = Literal["f32", "bf16"]
 
 
-class TensorSpec(NamedTuple):
+@dataclass(frozen=True)
+class TensorSpec:
     """An input or output. ``None`` in its shape is an open size, and a shape of ``None`` is an open rank."""
 
     key: str
@@ -32,7 +35,8 @@ class TensorSpec(NamedTuple):
         return f"{self.dtype}[{sizes}]"
 
 
-class Node(NamedTuple):
+@dataclass(frozen=True)
+class Node:
     """A node of the graph, or of the function that it names. Its attributes are text, with defaults filled in."""
 
     name: str
@@ -44,6 +48,7 @@ class Node(NamedTuple):
 
 class Options(NamedTuple):
     threads: int | None
+    precision: Precision | None
     tags: list[str] | None
     checkpoint: Path | None
     allow_read: list[Path]
@@ -212,6 +217,7 @@ def load(
     path: PathLike,
     *,
     threads: int | None = None,
+    precision: Precision | None = None,
     tags: str | Iterable[str] | None = None,
     checkpoint: PathLike | None = None,
     allow_read: PathLike | Iterable[PathLike] = (),
@@ -219,10 +225,11 @@ def load(
     deadline: float | None = None,
     memory_cap: int | None = None,
 ) -> Model:
-    """Loads a SavedModel, GraphDef, ``.meta`` file, TF1 Hub module or TF.js graph model, or a folder or archive of one.
+    """Loads a SavedModel, GraphDef, ``.meta`` file, TF1 Hub module, TF.js model or TFLite file, archived or not.
 
     Args:
         threads: How many compute. The default is one for each core, and 1 starts none.
+        precision: With ``bf16``, products round their operands to bfloat16 if the CPU can multiply those.
         tags: Those of a SavedModel's graph. The default is ``serve``, or those of the only graph.
         checkpoint: The prefix or folder to restore from, in place of the model's own.
         allow_read: Folders that the model may read, besides its own.
@@ -232,8 +239,8 @@ def load(
     """
     tag_list = None if tags is None else list(filter(None, tags.split(",")) if isinstance(tags, str) else tags)
     prefix = None if checkpoint is None else Path(checkpoint).absolute()
-    options = Options(threads, tag_list, prefix, _folders(allow_read), _folders(allow_write), deadline, memory_cap)
-    return Model(Source(Path(path).absolute(), options))
+    limits = _folders(allow_read), _folders(allow_write), deadline, memory_cap
+    return Model(Source(Path(path).absolute(), Options(threads, precision, tag_list, prefix, *limits)))
 
 
 def _folders(given: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -259,11 +266,12 @@ def trace(body: Callable[..., Mapping[str, Operand]], /, **inputs: tuple[DTypeLi
 def configure(
     *,
     threads: int | None = None,
+    precision: Precision | None = None,
     allow_read: PathLike | Iterable[PathLike] = (),
     allow_write: PathLike | Iterable[PathLike] = (),
     deadline: float | None = None,
     memory_cap: int | None = None,
 ) -> None:
     """Sets the options, as :func:`load` has them, that ops on values and functions traced from now on run with."""
-    options = threads, None, None, _folders(allow_read), _folders(allow_write), deadline, memory_cap
+    options = threads, precision, None, None, _folders(allow_read), _folders(allow_write), deadline, memory_cap
     _native.configure(_native.Options(*options))

@@ -8,11 +8,13 @@ _Spec = tuple[str, str, str, list[int | None] | None, bool]
 VERSION: str
 
 def main(words: Sequence[str]) -> int: ...
+def parse_size(text: str) -> int: ...
 
 class Options:
     def __init__(
         self,
         threads: int | None,
+        precision: str | None,
         tags: Sequence[str] | None,
         checkpoint: Path | None,
         allow_read: Sequence[Path],

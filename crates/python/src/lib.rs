@@ -28,6 +28,11 @@ mod native {
     fn main(words: Vec<OsString>) -> u8 {
         thalweg_cli::main(words)
     }
+
+    #[pyfunction]
+    fn parse_size(text: &str) -> PyResult<usize> {
+        thalweg_cli::parse_size(text).map_err(pyo3::exceptions::PyValueError::new_err)
+    }
 }
 
 /// The exception of `thalweg.errors` for this status, or the one that a signal's handler or a callback raised.

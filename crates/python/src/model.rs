@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyDict;
-use thalweg::TensorSpec;
+use thalweg::{Precision, TensorSpec};
 
 use crate::arrays::{to_array, to_tensor};
 use crate::training::call_back;
@@ -27,8 +27,10 @@ pub(crate) struct Options(pub(crate) thalweg::Options);
 #[pymethods]
 impl Options {
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "they are the keywords of `load`")]
     fn new(
         threads: Option<usize>,
+        precision: Option<&str>,
         tags: Option<Vec<String>>,
         checkpoint: Option<PathBuf>,
         allow_read: Vec<PathBuf>,
@@ -39,6 +41,12 @@ impl Options {
         let deadline = deadline.map(Duration::try_from_secs_f64).transpose();
         let deadline = deadline.map_err(|cause| PyValueError::new_err(format!("the deadline: {cause}")))?;
         let options = thalweg::Options::new().threads(threads.unwrap_or(0)).cancel_when(interrupt::is_raised);
+        let options = match precision {
+            None => options,
+            Some("f32") => options.precision(Precision::F32),
+            Some("bf16") => options.precision(Precision::Bf16),
+            Some(other) => return Err(PyValueError::new_err(format!("the precision is f32 or bf16, not {other:?}"))),
+        };
         let options = tags.into_iter().fold(options, thalweg::Options::tags);
         let options = checkpoint.iter().fold(options, thalweg::Options::checkpoint);
         let options = allow_read.iter().fold(options, thalweg::Options::allow_read);

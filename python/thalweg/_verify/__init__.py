@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -66,7 +67,7 @@ def verify(
         while True:
             node, op, error = _first_difference(ours, ask, feeds, differing, tolerance)
             if (opened := ask("open_up", node)) is None:
-                return report._replace(culprit=Culprit(node, op, error, _write_case(ask, node, case)))
+                return replace(report, culprit=Culprit(node, op, error, _write_case(ask, node, case)))
             ours = Model(Source(opened, options))
 
 

@@ -1,14 +1,15 @@
 from __future__ import annotations
 
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from thalweg._values import Array
 
 
-class Culprit(NamedTuple):
+@dataclass(frozen=True)
+class Culprit:
     """The first node whose result differs. Its name is prefixed with those of the calls that it is inside."""
 
     node: str
@@ -17,7 +18,8 @@ class Culprit(NamedTuple):
     case: Path | None
 
 
-class Report(NamedTuple):
+@dataclass(frozen=True)
+class Report:
     """What :func:`verify` found. ``errors`` has each output's largest error, relative to the size of its values."""
 
     errors: dict[str, float]
@@ -43,7 +45,7 @@ class Report(NamedTuple):
             f"Thalweg {ours * 1e3:.3g} ms, TensorFlow {theirs * 1e3:.3g} ms: {theirs / ours:.2f} times as fast"
         )
         if self.culprit:
-            node, op, error, case = self.culprit
+            node, op, error, case = astuple(self.culprit)
             lines.append(f"the first node that differs is {node!a} ({op!a}), with an error of {error:.1e}")
             if case:
                 lines.append(f"to reproduce it: thalweg verify {case}/graph.pbtxt --input {case}/inputs.npz")
