@@ -1,4 +1,4 @@
-"""Write the TFLite files of `crates/thalweg/tests/tflite` that have signatures, Flex operators and an unknown one."""
+"""Write the TFLite files of `crates/thalweg/tests/tflite` that have signatures, loops, and foreign operators."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -40,10 +41,23 @@ def with_flex() -> bytes:
     return converted(tf.Module(), {"serving_default": spell.get_concrete_function(tf.TensorSpec([3], name="x"))})
 
 
+def recurrent() -> bytes:
+    """Its loops read and write lists. LiteRT's answer goes beside it."""
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.LSTM(4, return_sequences=True), keras.layers.GRU(3, return_sequences=True)]
+    model = keras.Sequential([keras.Input((6, 5), batch_size=2, name="x"), *layers])
+    with tempfile.TemporaryDirectory() as folder:
+        model.export(folder, verbose=False, input_signature=[tf.TensorSpec((2, 6, 5), name="x")])
+        content = bytes(tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"]).convert())
+    x = np.random.default_rng(0).normal(size=(2, 6, 5)).astype(np.float32)
+    np.savez(TARGET / "recurrent.npz", x=x, **tf.lite.Interpreter(model_content=content).get_signature_runner()(x=x))
+    return content
+
+
 def main() -> None:
     unknown = Operator("Meander", [Tensor("float32", (1,), fed=np.ones(1))], [Tensor("float32")], b"")
     files = {"signatures": with_signatures(), "flex": with_flex(), "custom": serialise([Subgraph([unknown])])}
-    for name, content in files.items():
+    for name, content in (files | {"recurrent": recurrent()}).items():
         (TARGET / f"{name}.tflite").write_bytes(content)
 
 

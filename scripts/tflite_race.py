@@ -84,7 +84,7 @@ class Race:
         del runner
         interpreter.allocate_tensors()
         times, end = list[float](), time.perf_counter() + self.seconds
-        while len(times) < 3 or time.perf_counter() < end:
+        while len(times) < 5 or time.perf_counter() < end:
             for index, value in feeds:
                 interpreter.set_tensor(index, value)
             began = time.perf_counter()
@@ -99,10 +99,11 @@ class Race:
         return float(json.loads(report.stdout)["latency_seconds"]["p50"])
 
     def compare(self, label: str, ours: Callable[[], float], theirs: Callable[[], float]) -> float:
-        """How many times as long theirs takes, by the medians of interleaved rounds."""
-        own, other = np.median([[ours(), theirs()] for _ in range(self.rounds)], axis=0)
-        print(f"{label:24} ours {own * 1e3:9.3f} ms   theirs {other * 1e3:9.3f} ms   {other / own:5.2f}x", flush=True)
-        return float(other / own)
+        """How many times as long theirs takes: the median over short rounds, within which the machine drifts little."""
+        times = np.array([[ours(), theirs()] for _ in range(self.rounds)])
+        (own, other), ratio = np.median(times, axis=0), float(np.median(times[:, 1] / times[:, 0]))
+        print(f"{label:24} ours {own * 1e3:9.4f} ms   theirs {other * 1e3:9.4f} ms   {ratio:5.2f}x", flush=True)
+        return ratio
 
     def speed(self, models: list[Model]) -> bool:
         files = [(model, False) for model in models] + [(model, True) for model in models if model.name in INTEGERS]
@@ -148,8 +149,8 @@ def main() -> int:
     parser.add_argument("--work", type=Path, required=True, help="where converted files are kept")
     parser.add_argument("--models", nargs="+", default=FLOATS)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=1, help="of each engine in each round")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=0.2, help="of each engine in each round")
     args = parser.parse_args()
 
     sys.path.insert(0, args.bench)

@@ -47,7 +47,7 @@ impl Hoisted {
         }
         let products: Vec<_> = (0..kinds.len())
             .filter_map(|id| if let Kind::Item(item) = kinds[id] { Some((id, item)) } else { None })
-            .filter(|&(id, item)| is_final[id] && id != item)
+            .filter(|&(id, item)| is_final[id] && id != item && !body.nodes[id].is("Reshape"))
             .collect();
         let reads = (0..kinds.len()).filter(|&id| kinds[id] == Kind::Invariant && body.nodes[id].is("ReadVariableOp"));
         let (reads, own): (Vec<_>, _) = (reads.collect(), args.len());
@@ -117,6 +117,11 @@ fn kinds(body: &FlatGraph) -> Vec<Kind> {
                 {
                     item
                 }
+                ("Reshape", &[Kind::Item(item), _])
+                    if body.source(node.inputs[0]).node == item && cuts_into_rows(body, node.inputs[1]) =>
+                {
+                    Kind::Item(item)
+                }
                 ("BiasAdd", &[item @ Kind::Item(_), Kind::Invariant]) => item,
                 (op, inputs) if inputs.iter().all(|&kind| kind == Kind::Invariant) && is_repeatable(op) => {
                     Kind::Invariant
@@ -127,6 +132,13 @@ fn kinds(body: &FlatGraph) -> Vec<Kind> {
         });
     }
     kinds
+}
+
+/// Whether a shape is `[-1, n]`. If an item is no whole number of such rows, the stacked result fails to divide.
+fn cuts_into_rows(body: &FlatGraph, shape: Edge) -> bool {
+    let constant = body.nodes[body.source(shape).node].operation().filter(|operation| operation.op() == "Const");
+    let sizes = constant.and_then(|operation| operation.attr::<Tensor>("value").ok()?.ints().ok());
+    matches!(sizes.as_deref(), Some(&[-1, len]) if len > 0)
 }
 
 fn is_repeatable(op: &str) -> bool {

@@ -9,6 +9,7 @@ mod body;
 mod calls;
 mod composed;
 mod custom;
+mod lists;
 mod quantized;
 mod scope;
 mod signatures;

@@ -10,6 +10,7 @@ use thalweg_tensor::{DType, Result, Tensor, allowance, error, require};
 
 use crate::body::{Body, Port, constant_attrs};
 use crate::calls::Callee;
+use crate::lists::Step;
 use crate::{custom, quantized, table};
 
 /// What the operators so far need besides their own nodes.
@@ -47,6 +48,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) model: &'a Model,
     pub(crate) body: &'a mut Body,
     pub(crate) demands: &'a mut Demands,
+    /// By the numbers of the operators that they stand for.
+    pub(crate) list_steps: BTreeMap<usize, Step>,
     number: usize,
     ports: Vec<Option<Port>>,
 }
@@ -63,7 +66,14 @@ pub(crate) struct Site<'s, 'a> {
 impl<'a> Scope<'a> {
     pub(crate) fn new(model: &'a Model, number: usize, body: &'a mut Body, demands: &'a mut Demands) -> Scope<'a> {
         body.last_effect = None;
-        Scope { model, body, demands, number, ports: vec![None; model.subgraphs[number].tensors.len()] }
+        Scope {
+            model,
+            body,
+            demands,
+            list_steps: BTreeMap::new(),
+            number,
+            ports: vec![None; model.subgraphs[number].tensors.len()],
+        }
     }
 
     pub(crate) fn subgraph(&self) -> &'a Subgraph {
@@ -84,9 +94,26 @@ impl<'a> Scope<'a> {
         for (at, operator) in subgraph.operators.iter().enumerate() {
             allowance::check()?;
             let (number, name) = (self.number, operator.name.escape_debug());
-            self.operator(operator)
-                .map_err(|error| error.about(format_args!("subgraph {number}: operator {at} ({name})")))?;
+            let made = match self.list_steps.get(&at) {
+                Some(&step) => self.list_step(step, operator.outputs[0]),
+                None => self.operator(operator),
+            };
+            made.map_err(|error| error.about(format_args!("subgraph {number}: operator {at} ({name})")))?;
         }
+        Ok(())
+    }
+
+    fn list_step(&mut self, step: Step, output: usize) -> Result<()> {
+        let (list, index, row) = match step {
+            Step::Get { list, index } => (self.port(list)?, self.port(index)?, None),
+            Step::Set { list, index, row } => (self.port(list)?, self.port(index)?, Some(self.port(row)?)),
+            Step::Nothing => return Ok(()),
+        };
+        self.body.scope = self.name_of(output);
+        self.ports[output] = Some(match row {
+            None => self.body.get_item(&list, &index)?,
+            Some(row) => self.body.set_item(&list, &index, &row)?,
+        });
         Ok(())
     }
 

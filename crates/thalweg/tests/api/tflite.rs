@@ -121,3 +121,13 @@ fn an_unknown_operator_is_listed_and_fails_only_a_run() {
     let description = Description::read(path("../tflite/custom.tflite"), &Options::new()).unwrap();
     assert_eq!((description.format(), Vec::from_iter(description.missing_ops())), ("TFLite", vec!["Meander"]));
 }
+
+#[test]
+fn the_loops_of_recurrent_layers_have_their_lists_again() {
+    let [(_, x), (key, expected)] = &numpy::read_npz(path("../tflite/recurrent.npz")).unwrap()[..] else { panic!() };
+    for mode in [Compile::Always, Compile::Never] {
+        let model = load(&fs::read(path("../tflite/recurrent.tflite")).unwrap(), mode).unwrap();
+        assert_eq!(["GetItem", "SetItem"].map(|op| model.find(&format!("op=TensorList{op}")).unwrap().len()), [2, 2]);
+        assert_eq!(distance(model.run([("x", x.clone())]).unwrap().get(key).unwrap(), expected), 0.0);
+    }
+}
