@@ -60,6 +60,14 @@ programs! {
 }
 
 #[test]
+fn promise() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("client");
+    compile(&in_repository("tests/promise/client.c"), &program, &[]);
+    succeed(Command::new(program).arg(in_repository("examples/spirals")).env_remove("LD_LIBRARY_PATH"));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn the_headers_declare_just_what_the_library_exports() {
     let library = env::current_exe().unwrap().with_file_name("libtensorflow.so");

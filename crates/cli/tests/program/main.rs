@@ -5,6 +5,8 @@ mod explain;
 mod grad;
 mod media;
 mod ops;
+#[path = "../../../../tests/promise/commands.rs"]
+mod promise;
 mod rows;
 mod tflite;
 
@@ -153,6 +155,7 @@ fn bench_reports_on_random_inputs() {
     assert_eq!((&report["runs"], &report["inputs"]), (&json!(7), &json!({ "tokens": [2, 5, 16], "mask": [2, 5] })));
     let latencies = ["min", "p50", "p90", "p99", "max"].map(|name| report["latency_seconds"][name].as_f64().unwrap());
     assert!(latencies.is_sorted());
+    assert!(complaint(&format!("bench {FIXTURES}/examples.pb --shape 1")).contains("random: "));
     assert!(
         printed("bench examples/spirals --runs 1").starts_with("input         points  float32[1, 2]\nfirst result")
     );

@@ -8,6 +8,8 @@ mod custom_ops;
 mod files;
 mod fixture;
 mod limits;
+#[path = "../../../../tests/promise/library.rs"]
+mod promise;
 mod saving;
 mod sessions;
 mod signatures;
