@@ -39,8 +39,8 @@ def samples(file: Path) -> list[Arrays]:
 def milliseconds(library: Library, inputs: Arrays, seconds: float) -> float:
     """The median of a run's time."""
     (arguments, _outputs), run = library.bind(inputs), library.library.model_run
-    times: list[float] = []
-    while len(times) < 5 or sum(times) < seconds:
+    times, end = list[float](), time.perf_counter() + seconds
+    while len(times) < 5 or time.perf_counter() < end:
         start = time.perf_counter()
         run(*arguments)
         times.append(time.perf_counter() - start)
