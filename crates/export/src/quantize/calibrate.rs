@@ -17,6 +17,7 @@ const KEPT_ELEMENTS: usize = 1 << 15;
 const STRIDE: usize = 1_000_003;
 /// Those elements may miss a rare large one that matters, so a range keeps at least the last of these shares.
 const SHARES: [f32; 5] = [1.0, 0.9, 0.8, 0.7, 0.6];
+const MAX_GAIN: f32 = 2.0;
 
 #[derive(Default)]
 pub(super) struct Statistics {
@@ -25,6 +26,8 @@ pub(super) struct Statistics {
     /// For each position along the last axis.
     pub(super) means: Vec<f32>,
     elements: Vec<f32>,
+    /// The mean square of each sample.
+    powers: Vec<f32>,
 }
 
 /// For each input and result of an operator that is of floats.
@@ -46,10 +49,12 @@ pub(super) fn observe(
     for (number, sample) in samples.iter().enumerate() {
         for (&tensor, value) in tensors.iter().zip(runner.run(sample)?) {
             let (own, columns) = (all.entry(tensor).or_default(), value.shape().last().copied().unwrap_or(1));
-            let [low, high, means] = compute(machine, [&value], |[x]| {
+            let [low, high, means, power] = compute(machine, [&value], |[x]| {
                 let rows = x.reshape(&[x.count() / columns, Dim::from(columns)]);
-                [x.flatten().reduce(Reduction::Min, &[0]), x.flatten().reduce(Reduction::Max, &[0]), rows.mean(&[0])]
+                let [low, high] = [Reduction::Min, Reduction::Max].map(|op| x.flatten().reduce(op, &[0]));
+                [low, high, rows.mean(&[0]), x.flatten().square().mean(&[0])]
             })?;
+            own.powers.push(*power.item()?);
             let [low, high] = [*low.item::<f32>()?, *high.item()?];
             own.extremes =
                 [own.extremes[0].min(low), if high.is_nan() { f32::INFINITY } else { own.extremes[1].max(high) }];
@@ -67,13 +72,22 @@ pub(super) fn observe(
 }
 
 impl Statistics {
+    /// Where samples differ in size, later inputs will outgrow them all. This makes a typical sample as much larger than
+    /// the largest as that is than it.
+    fn gain(&self) -> f32 {
+        let mut powers = self.powers.clone();
+        powers.sort_by(f32::total_cmp);
+        (powers[powers.len() - 1] / powers[powers.len() / 2]).min(MAX_GAIN)
+    }
+
     /// The range in which rounding and clipping together lose least, by the squares of the errors.
     pub(super) fn best_range(&self, machine: &Arc<Machine>) -> Result<[f32; 2]> {
         // Too few elements say little about the tails.
         if self.elements.len() < KEPT_ELEMENTS / 2 {
             return Ok(self.extremes);
         }
-        let (elements, [low, high]) = (Tensor::vector(self.elements.clone()), self.extremes);
+        let (gain, [low, high]) = (self.gain(), self.extremes);
+        let elements = Tensor::vector(self.elements.iter().map(|element| element * gain).collect());
         let [lows, highs] = [low, high].map(|extreme| Tensor::vector(SHARES.map(|share| share * extreme).into()));
         let [below, above] = compute(machine, [&elements, &lows, &highs], |[x, lows, highs]| {
             [lows.expand_dims(1) - x, x - highs.expand_dims(1)].map(|excess| excess.maximum(0).square().mean(&[1]))
@@ -89,5 +103,20 @@ impl Statistics {
         let losses = pairs
             .map(|([low, high], clipped)| ([low, high], clipped + rounded * ((high - low) / 255.0).powi(2) / 12.0));
         Ok(losses.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(self.extremes, |(range, _)| range))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rare_extreme_is_clipped_only_where_the_samples_are_alike() {
+        let high_end = |powers: [f32; 3]| {
+            let elements = (0..KEPT_ELEMENTS).map(|at| (at % 11) as f32 / 2.0).collect();
+            let statistics = Statistics { extremes: [0.0, 10.0], elements, powers: powers.into(), means: Vec::new() };
+            statistics.best_range(&Arc::new(Machine::new(1))).unwrap()[1]
+        };
+        assert_eq!([[1.0; 3], [1.0, 1.5, 1.0], [1.0, 1.0, 9.0], [0.0; 3]].map(high_end), [6.0, 8.0, 10.0, 10.0]);
     }
 }
