@@ -66,6 +66,8 @@ def endless(tmp_path):
 
 
 def test_a_run_lets_other_threads_go_on_and_ctrl_c_stops_it(endless):
+    # A shell's background jobs start with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     model = thalweg.load(endless, deadline=60)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
