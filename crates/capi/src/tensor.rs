@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use thalweg_formats::tensor_of;
-use thalweg_tensor::{Shape, element_count};
+use thalweg_tensor::{Shape, Text, element_count};
 
 use crate::ffi::Opaque;
 use crate::prelude::*;
@@ -87,7 +87,7 @@ impl CTensor {
     /// Strings are copied, and so is what lies in memory that a write would fault on.
     pub(crate) fn sharing(mut tensor: Tensor) -> CTensor {
         if tensor.dtype() == DType::String {
-            let strings = tensor.values::<Bytes>().unwrap_or_default();
+            let strings = tensor.values::<Text>().unwrap_or_default();
             let strings: Box<[_]> = strings.iter().map(|text| TString::new(text)).collect();
             let byte_size = size_of_val(&*strings);
             return CTensor {
@@ -132,8 +132,7 @@ impl CTensor {
             Elements::Strings(shape, cells) => {
                 // SAFETY: the cells are aligned and fill the shape, and the caller has initialised its own.
                 let strings = unsafe { crate::ffi::slice(cells.start(), shape.iter().product()) };
-                let mut joined = Bytes::from(strings.iter().map(TString::bytes).collect::<Vec<_>>().concat());
-                Tensor::new(shape, strings.iter().map(|string| joined.split_to(string.bytes().len())).collect())
+                Tensor::new(shape, strings.iter().map(|string| Text::copy_of(string.bytes())).collect())
             }
         };
         made.expect("the elements fill the shape")

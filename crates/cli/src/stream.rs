@@ -108,7 +108,7 @@ impl<W: Write> Batcher<'_, W> {
             self.flush()?;
         }
         for value in row.values.iter().flatten() {
-            let strings = value.values::<thalweg_tensor::Bytes>().into_iter().flatten();
+            let strings = value.values::<thalweg_tensor::Text>().into_iter().flatten();
             self.bytes += value.bytes().len() + strings.map(|string| string.len()).sum::<usize>();
         }
         let is_full = self.rows.len() + 1 >= self.fixed_size(&row).unwrap_or(self.batch_size);

@@ -7,7 +7,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use thalweg_tensor::{DType, Error, Result, Shape, Tensor, element_count, error, require};
+use thalweg_tensor::{DType, Error, Result, Shape, Tensor, Text, element_count, error, require};
 
 use crate::access::Access;
 pub use crate::checkpoint_slices::Region;
@@ -126,7 +126,7 @@ fn assemble(dtype: DType, region: &Region, pieces: &[(Region, Tensor)]) -> Resul
     let covered: usize = runs.iter().map(|(_, [from, _])| from.len()).sum();
     require!(covered == element_count(&shape)?, "the stored slices do not cover {region:?}");
     if dtype == DType::String {
-        let mut strings = vec![Bytes::new(); covered];
+        let mut strings = vec![Text::new(); covered];
         for (piece, [from, to]) in runs {
             strings[to].clone_from_slice(&piece.values()?[from]);
         }
@@ -190,7 +190,7 @@ pub(crate) fn checksum_of_lengths(lengths: impl Iterator<Item = u64>) -> u32 {
     })
 }
 
-fn strings_with_checksum(mut content: Bytes, count: usize) -> Result<(Vec<Bytes>, u32)> {
+fn strings_with_checksum(mut content: Bytes, count: usize) -> Result<(Vec<Text>, u32)> {
     const LENGTHS_CHECKSUM_BYTES: usize = 4;
     let lengths = read_lengths(&mut content, count)?;
     let of_lengths = checksum_of_lengths(lengths.iter().copied());

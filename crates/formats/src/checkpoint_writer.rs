@@ -6,8 +6,7 @@ use std::io::Write;
 use std::path::Path;
 
 use buffa::Message;
-use bytes::Bytes;
-use thalweg_tensor::{DType, Error, Result, Tensor, bail, require};
+use thalweg_tensor::{DType, Error, Result, Tensor, Text, bail, require};
 
 use crate::access::Access;
 use crate::checkpoint::{Checkpoint, Region, checksum_of_lengths, shard_path, with_suffix};
@@ -138,7 +137,7 @@ fn stored(tensor: &Tensor) -> Result<(std::borrow::Cow<'_, [u8]>, u32)> {
         require!(tensor.dtype().is_plain(), Unimplemented, "Thalweg cannot save a {}", tensor.dtype());
         return Ok((tensor.bytes().into(), crc32c::crc32c(tensor.bytes())));
     }
-    let (strings, mut content) = (tensor.values::<Bytes>()?, Vec::new());
+    let (strings, mut content) = (tensor.values::<Text>()?, Vec::new());
     let lengths = strings.iter().map(|string| string.len() as u64);
     lengths.clone().for_each(|length| buffa::encoding::encode_varint(length, &mut content));
     let (of_lengths, after_lengths) = (checksum_of_lengths(lengths), content.len());
@@ -160,7 +159,7 @@ mod tests {
     fn merged_shards_give_back_strings_slices_and_many_entries() {
         let (folder, access) = (tempfile::tempdir().unwrap(), Access::unconfined());
         let [first, second, merged] = ["temp/a", "temp/b", "model"].map(|name| folder.path().join(name));
-        let words = Tensor::vector(vec![Bytes::from("ab"), Bytes::new(), Bytes::from(vec![7; 300])]);
+        let words = Tensor::vector(vec![Text::from("ab"), Text::new(), Text::from(vec![7; 300])]);
         let [left, right] = [[1, 3], [2, 4]].map(|column| Tensor::new(&[2, 1], column.to_vec()).unwrap());
         let column = |tensor, at| Saved { part_of: Some((vec![2, 2], vec![0..2, at..at + 1])), ..whole("m", tensor) };
         let names: Vec<_> = (0..600).map(|number| format!("v{number}")).collect();

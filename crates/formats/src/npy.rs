@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bytes::{Buf, Bytes};
 use half::bf16;
-use thalweg_tensor::{DType, Result, Tensor, bail, element_count, error, require};
+use thalweg_tensor::{DType, Result, Tensor, Text, bail, element_count, error, require};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -145,12 +145,12 @@ fn decode(mut file: impl Read) -> Result<Tensor> {
     }
 }
 
-fn unpadded(mut text: Vec<u8>) -> Bytes {
+fn unpadded(mut text: Vec<u8>) -> Text {
     text.truncate(text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
     text.into()
 }
 
-fn utf8_of_utf32(padded: &[u8]) -> Result<Bytes> {
+fn utf8_of_utf32(padded: &[u8]) -> Result<Text> {
     let text = padded.as_chunks().0.iter().map(|&unit| char::from_u32(u32::from_le_bytes(unit)));
     Ok(unpadded(text.collect::<Option<String>>().ok_or_else(|| error!("a string is not valid Unicode"))?.into()))
 }
@@ -176,8 +176,8 @@ fn encode(out: &mut impl Write, tensor: &Tensor) -> Result<()> {
             encode(out, &Tensor::new(tensor.shape(), widened.collect())?)
         }
         DType::String => {
-            let strings = tensor.values::<Bytes>()?;
-            let width = strings.iter().map(Bytes::len).fold(1, usize::max);
+            let strings = tensor.values::<Text>()?;
+            let width = strings.iter().map(|text| text.len()).fold(1, usize::max);
             write_header(out, &format!("|S{width}"), tensor.shape())?;
             let padding = vec![0; width];
             Ok(strings.iter().try_for_each(|text| out.write_all(text).and(out.write_all(&padding[text.len()..])))?)

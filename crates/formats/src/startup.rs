@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use thalweg_tensor::{Result, Tensor, error, require};
+use thalweg_tensor::{Result, Tensor, Text, error, require};
 
 use crate::access::Access;
 use crate::checkpoint::{Checkpoint, Region};
@@ -112,7 +112,7 @@ impl SavedModel {
 }
 
 pub fn path_tensor(path: &Path) -> Tensor {
-    Tensor::scalar(Bytes::copy_from_slice(path.as_os_str().as_encoded_bytes()))
+    Tensor::scalar(Text::copy_of(path.as_os_str().as_encoded_bytes()))
 }
 
 fn read_part(checkpoint: &Checkpoint<'_>, part: &SaveSliceInfo) -> Result<Tensor> {

@@ -4,8 +4,8 @@ use std::fmt;
 
 use buffa::{EnumValue, Enumeration};
 use thalweg_tensor::{
-    Bytes, Complex32, Complex64, DType, Element, Result, Shape, Tensor, allowance, bail, bf16, element_count, error,
-    f16, require,
+    Bytes, Complex32, Complex64, DType, Element, Result, Shape, Tensor, Text, allowance, bail, bf16, element_count,
+    error, f16, require,
 };
 
 use crate::proto::{DataType, TensorProto, TensorShapeProto};
@@ -100,7 +100,7 @@ pub fn tensor_of(proto: &TensorProto) -> Result<Tensor> {
         DType::Bool => padded(shape, proto.bool_val.iter().copied()),
         DType::C64 => padded(shape, proto.scomplex_val.chunks_exact(2).map(|z| Complex32::new(z[0], z[1]))),
         DType::C128 => padded(shape, proto.dcomplex_val.chunks_exact(2).map(|z| Complex64::new(z[0], z[1]))),
-        DType::String => padded(shape, proto.string_val.iter().cloned()),
+        DType::String => padded(shape, proto.string_val.iter().cloned().map(Text::from)),
         _ => bail!(Unimplemented, "Thalweg lacks constants of type {dtype}"),
     };
     tensor?.retyped(dtype)
@@ -115,7 +115,7 @@ pub fn decode_tensor(data: Bytes) -> Result<Tensor> {
 pub fn encode_tensor(tensor: &Tensor) -> Result<Bytes> {
     let mut content = tensor.bytes().to_vec();
     if !tensor.dtype().is_plain() {
-        let strings = tensor.values::<Bytes>()?;
+        let strings = tensor.values::<Text>()?;
         strings.iter().for_each(|string| buffa::encoding::encode_varint(string.len() as u64, &mut content));
         strings.iter().for_each(|string| content.extend_from_slice(string));
     }
@@ -144,7 +144,7 @@ fn padded<T: Element>(shape: &[usize], listed: impl Iterator<Item = T>) -> Resul
 }
 
 /// Reads `count` lengths, and then that many strings.
-fn split_strings(mut content: Bytes, count: usize) -> Result<Vec<Bytes>> {
+fn split_strings(mut content: Bytes, count: usize) -> Result<Vec<Text>> {
     let lengths = read_lengths(&mut content, count)?;
     take_strings(content, &lengths)
 }
@@ -154,10 +154,10 @@ pub(crate) fn read_lengths(content: &mut Bytes, count: usize) -> Result<Vec<u64>
     (0..count).map(length).collect()
 }
 
-pub(crate) fn take_strings(mut content: Bytes, lengths: &[u64]) -> Result<Vec<Bytes>> {
+pub(crate) fn take_strings(mut content: Bytes, lengths: &[u64]) -> Result<Vec<Text>> {
     let take = |&length: &u64| {
         require!(length <= content.len() as u64, DataLoss, "strings are cut short");
-        Ok(content.split_to(length as usize))
+        Ok(content.split_to(length as usize).into())
     };
     lengths.iter().map(take).collect()
 }

@@ -8,7 +8,7 @@ use thalweg_formats::proto::attr_value::{ListValue, Value};
 use thalweg_formats::proto::tensor_shape_proto::Dim;
 use thalweg_formats::proto::{AttrEntry, AttrValue, NameAttrList, TensorProto, TensorShapeProto};
 use thalweg_formats::{PartialShape, dtype_of, tensor_of};
-use thalweg_tensor::{DType, Result, Tensor, bail, error, require};
+use thalweg_tensor::{DType, Result, Tensor, Text, bail, error, require};
 
 /// A library function's name, with values for its attributes.
 pub type FunctionRef = NameAttrList;
@@ -65,6 +65,7 @@ from_attr! {
     f32: "a float", F or f, |&value: &f32| Ok(value);
     bool: "a boolean", B or b, |&value: &bool| Ok(value);
     Bytes: "a string", S or s, |value: &Bytes| Ok(value.clone());
+    Text: "a string", S or s, |value: &Bytes| Ok(value.clone().into());
     &'a str: "a string", S or s, |value: &'a Bytes| str::from_utf8(value).map_err(|_| error!("it is not UTF-8"));
     DType: "a type", Type or r#type, |&value| dtype_of(value);
     PartialShape: "a shape", Shape or shape, |value: &'a TensorShapeProto| Ok(value.into());
@@ -127,7 +128,11 @@ pub fn tensor_proto(tensor: &Tensor) -> Result<TensorProto> {
         dtype: dtype.code().into(),
         tensor_shape: shape_proto(&PartialShape::known(tensor.shape())).into(),
         tensor_content: Bytes::copy_from_slice(tensor.bytes()),
-        string_val: if dtype == DType::String { tensor.values()?.to_vec() } else { Vec::new() },
+        string_val: if dtype == DType::String {
+            tensor.values()?.iter().map(Text::to_bytes).collect()
+        } else {
+            Vec::new()
+        },
         ..TensorProto::default()
     })
 }

@@ -13,7 +13,7 @@ use thalweg_kernels::reduce::{self, around};
 use thalweg_kernels::strided::{self, Layout, dense_strides};
 use thalweg_kernels::window::{Slide, Window};
 use thalweg_kernels::{Disjoint, Epilogue, indexed, order, pooling, reference};
-use thalweg_tensor::{Bytes, DType, Error, Handle, Result, Tensor, View, bail, error};
+use thalweg_tensor::{DType, Error, Handle, Result, Tensor, Text, View, bail, error};
 
 use crate::{Failure, Function, Inst, Machine, Prim, Size, Sliding, boxed};
 
@@ -48,7 +48,7 @@ pub fn evaluate(machine: &Machine, inst: &Inst, args: &[&Tensor], symbols: &[i64
     if let Some(boxed) = args.iter().map(|arg| arg.dtype()).find(|dtype| !dtype.is_plain()) {
         return match (boxed, &inst.prim) {
             (DType::String, Prim::Binary(_) | Prim::Compare(_)) => boxed::combine_strings(&inst.prim, args, &shape),
-            (DType::String, _) => boxed::moved::<Bytes>(machine, inst, args, symbols),
+            (DType::String, _) => boxed::moved::<Text>(machine, inst, args, symbols),
             _ => boxed::moved::<Handle>(machine, inst, args, symbols)?.retyped(dtype),
         };
     }

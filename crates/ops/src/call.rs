@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use thalweg_formats::access::Access;
 use thalweg_graph::Operation;
 use thalweg_ir::{Builder, Machine, Val};
-use thalweg_tensor::{Bytes, Object, Result, Tensor, error};
+use thalweg_tensor::{Object, Result, Tensor, Text, error};
 
 /// What a host op is given: its inputs, the session's state, and through `Deref` its attributes.
 ///
@@ -123,7 +123,7 @@ impl<'a> Call<'a> {
     }
 
     /// The path that a string element spells.
-    pub fn path(name: &Bytes) -> Result<&Path> {
+    pub fn path(name: &Text) -> Result<&Path> {
         str::from_utf8(name).map(Path::new).map_err(|_| error!("the path \"{}\" is not UTF-8", name.escape_ascii()))
     }
 

@@ -104,7 +104,7 @@ pub fn find(name: &str) -> Option<Body> {
 /// What nearly every op needs.
 mod prelude {
     pub(crate) use thalweg_ir::{Binary, Dim, Dims, Reduction, Unary, Val};
-    pub(crate) use thalweg_tensor::{Bytes, DType, Result, Tensor, allowance, bail, error, require};
+    pub(crate) use thalweg_tensor::{DType, Result, Tensor, Text, allowance, bail, error, require};
 
     pub(crate) use crate::{Call, Node, Op, Outputs};
 }

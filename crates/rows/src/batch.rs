@@ -1,4 +1,4 @@
-use thalweg_tensor::{Bytes, DType, Result, Tensor, error, require};
+use thalweg_tensor::{DType, Result, Tensor, Text, error, require};
 
 /// Values of one dtype and shape, along a new first axis.
 pub fn stack(values: &[&Tensor]) -> Result<Tensor> {
@@ -6,7 +6,7 @@ pub fn stack(values: &[&Tensor]) -> Result<Tensor> {
     require!(values.iter().all(|value| value.shape() == first.shape()), "the rows of a batch differ in shape");
     let shape = [&[values.len()], first.shape()].concat();
     if first.dtype() == DType::String {
-        let rows = values.iter().map(|value| value.values::<Bytes>()).collect::<Result<Vec<_>>>()?;
+        let rows = values.iter().map(|value| value.values::<Text>()).collect::<Result<Vec<_>>>()?;
         return Tensor::new(&shape, rows.concat());
     }
     Tensor::from_bytes(first.dtype(), &shape, &values.iter().map(|value| value.bytes()).collect::<Vec<_>>().concat())

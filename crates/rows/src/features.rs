@@ -2,7 +2,7 @@
 
 use thalweg_formats::PartialShape;
 use thalweg_graph::{Edge, FlatGraph, FlatNode, Graph, Operation, Request, Role, flatten};
-use thalweg_tensor::{Bytes, DType, Result, Tensor, error};
+use thalweg_tensor::{DType, Result, Tensor, Text, error};
 
 use crate::Field;
 
@@ -63,7 +63,7 @@ impl Parser<'_> {
         let mut keys = Vec::new();
         for &edge in self.inputs(name)? {
             let tensor = self.constant(edge).ok_or_else(|| error!("the names of its features are not constant"))?;
-            keys.extend(tensor.values::<Bytes>()?.iter().map(|key| String::from_utf8_lossy(key).into_owned()));
+            keys.extend(tensor.values::<Text>()?.iter().map(|key| String::from_utf8_lossy(key).into_owned()));
         }
         Ok(keys)
     }

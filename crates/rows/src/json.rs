@@ -6,7 +6,7 @@
 use base64::prelude::*;
 use half::{bf16, f16};
 use serde_json::{Map, Value, json};
-use thalweg_tensor::{Bytes, DType, Result, Tensor, error};
+use thalweg_tensor::{DType, Result, Tensor, Text, error};
 
 pub use crate::json_rows::read_whole;
 
@@ -29,7 +29,7 @@ pub fn to_tensor(value: &Value, dtype: DType) -> Result<Tensor> {
     let unfit = |leaf: &Value| error!("{:.60} is not of type {dtype}", leaf.to_string());
     if dtype == DType::String {
         let strings = level.iter().map(|leaf| string_of(leaf).ok_or_else(|| unfit(leaf)));
-        return Tensor::new(&shape, strings.map(|string| string.map(Bytes::from)).collect::<Result<_>>()?);
+        return Tensor::new(&shape, strings.map(|string| string.map(Text::from)).collect::<Result<_>>()?);
     }
     let mut bytes = Vec::new();
     level.iter().try_for_each(|leaf| push_element(&mut bytes, leaf, dtype).ok_or_else(|| unfit(leaf)))?;

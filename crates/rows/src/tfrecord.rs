@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use flate2::read::ZlibDecoder;
 use thalweg_formats::proto::Example;
 use thalweg_formats::{has_checksum, message};
-use thalweg_tensor::{Bytes, DType, Result, Tensor, require};
+use thalweg_tensor::{Bytes, DType, Result, Tensor, Text, require};
 
 use crate::stream::MAX_ROW_BYTES;
 use crate::{Place, Row, Schema, Sink, example};
@@ -59,7 +59,7 @@ fn checked(bytes: &[u8]) -> Option<&[u8]> {
 
 /// A record is the value of a sole string input, unless it is an Example that has a feature of that name.
 fn row(schema: &Schema, place: Place, record: Bytes) -> Result<Row> {
-    let whole = || schema.row_of_one(place, |_| Ok(Tensor::scalar(record.clone())));
+    let whole = || schema.row_of_one(place, |_| Ok(Tensor::scalar(Text::from(record.clone()))));
     if !schema.features.is_empty() {
         return whole();
     }

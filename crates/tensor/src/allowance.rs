@@ -125,7 +125,7 @@ pub fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
 
 /// Counts bytes that have been allocated, or freed if negative. They are only worked out for a run with an allowance.
 #[inline]
-pub(crate) fn record(bytes: impl FnOnce() -> isize) {
+pub fn record(bytes: impl FnOnce() -> isize) {
     if let Some(account) = Account::current() {
         account.held.update(|held| held.saturating_add(bytes()));
     }
@@ -134,7 +134,7 @@ pub(crate) fn record(bytes: impl FnOnce() -> isize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Bytes, Code, DType, Tensor};
+    use crate::{Code, DType, Tensor, Text};
 
     #[test]
     fn the_cap_counts_what_is_held_at_once_on_this_thread() {
@@ -147,7 +147,7 @@ mod tests {
         assert!(bytes(600).is_ok());
         assert!(reserve(&mut vec![0u64], 200).is_err());
 
-        let text = Tensor::scalar(Bytes::from(vec![b'a'; 2000]));
+        let text = Tensor::scalar(Text::from(vec![b'a'; 2000]));
         assert_eq!(check().unwrap_err().code(), Code::ResourceExhausted);
         drop(text);
         assert_eq!(check(), Ok(()));

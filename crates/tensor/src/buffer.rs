@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Bytes, Handle, Result, allowance, error};
+use crate::{Bytes, DType, Handle, Result, Tensor, Text, allowance, element_count, error};
 
 const CACHE_LINE: usize = 64;
 /// Up to this size we write the zeros, as glibc's `calloc` takes a lock where its `malloc` has a cache for each thread.
@@ -29,36 +29,59 @@ unsafe impl Sync for AlignedBytes {}
 impl AlignedBytes {
     /// `len` zeros, or RESOURCE_EXHAUSTED.
     pub fn zeroed(len: usize) -> Result<AlignedBytes> {
-        allowance::admit(len)?;
-        Self::allocate(len).ok_or_else(|| error!(ResourceExhausted, "cannot allocate {len} bytes"))
+        // SAFETY: they are zeroed.
+        unsafe { Self::admitted(len, true) }
     }
 
     /// For a caller that cannot fail, and asks for about as much as it already holds. If that takes the run past its
     /// memory cap, the run's next step fails.
     pub fn zeroed_regardless(len: usize) -> AlignedBytes {
-        Self::allocate(len)
+        // SAFETY: they are zeroed.
+        unsafe { Self::regardless(len, true) }
+    }
+
+    pub fn copy_of(source: &[u8]) -> AlignedBytes {
+        // SAFETY: the copy writes every byte.
+        unsafe {
+            let bytes = Self::regardless(source.len(), false);
+            bytes.address().copy_from_nonoverlapping(source.as_ptr(), source.len());
+            bytes
+        }
+    }
+
+    /// # Safety
+    /// As for `allocate`.
+    unsafe fn admitted(len: usize, is_zeroed: bool) -> Result<AlignedBytes> {
+        allowance::admit(len)?;
+        // SAFETY: passed on.
+        unsafe { Self::allocate(len, is_zeroed) }
+            .ok_or_else(|| error!(ResourceExhausted, "cannot allocate {len} bytes"))
+    }
+
+    /// # Safety
+    /// As for `allocate`.
+    unsafe fn regardless(len: usize, is_zeroed: bool) -> AlignedBytes {
+        // SAFETY: passed on.
+        unsafe { Self::allocate(len, is_zeroed) }
             .unwrap_or_else(|| alloc::handle_alloc_error(Self::layout(len).unwrap_or(Layout::new::<u8>())))
     }
 
-    fn allocate(len: usize) -> Option<AlignedBytes> {
+    /// # Safety
+    /// Bytes that are not zeroed must be written before they are read.
+    unsafe fn allocate(len: usize, is_zeroed: bool) -> Option<AlignedBytes> {
         let layout = Self::layout(len)?;
         // SAFETY: `layout` is never empty.
-        let start = unsafe { if len <= SMALL { alloc::alloc(layout) } else { alloc::alloc_zeroed(layout) } };
+        let start =
+            unsafe { if is_zeroed && len > SMALL { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
         let allocation = NonNull::new(start)?;
         allowance::record(|| len as isize);
-        let mut bytes = AlignedBytes { allocation, skipped: allocation.align_offset(Self::alignment(len)), len };
-        if len <= SMALL {
+        let bytes = AlignedBytes { allocation, skipped: allocation.align_offset(Self::alignment(len)), len };
+        if is_zeroed && len <= SMALL {
             // SAFETY: the layout has room for `len` bytes after those that are skipped.
             unsafe { bytes.address().write_bytes(0, len) }
         }
         bytes.prefer_huge_pages();
         Some(bytes)
-    }
-
-    pub fn copy_of(source: &[u8]) -> AlignedBytes {
-        let mut bytes = Self::zeroed_regardless(source.len());
-        bytes.copy_from_slice(source);
-        bytes
     }
 
     fn alignment(len: usize) -> usize {
@@ -69,12 +92,12 @@ impl AlignedBytes {
         Layout::from_size_align(len.checked_add(Self::alignment(len))?, 16).ok()
     }
 
-    /// Weights and arenas are streamed whole, and would otherwise miss the TLB every 4 KiB.
-    fn prefer_huge_pages(&mut self) {
+    /// A large tensor is streamed whole, and would otherwise miss the TLB every 4 KiB.
+    fn prefer_huge_pages(&self) {
         #[cfg(target_os = "linux")]
         if self.len >= HUGE_PAGE {
             // SAFETY: the range is ours and starts on a page; the advice does not change its contents.
-            unsafe { libc::madvise(self.as_mut_ptr().cast(), self.len / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
+            unsafe { libc::madvise(self.address().cast(), self.len / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
         }
     }
 
@@ -111,6 +134,19 @@ impl Drop for AlignedBytes {
     }
 }
 
+impl Tensor {
+    /// Plain elements that a kernel is about to fill. Zeroing them would also draw them into the wrong core's cache.
+    ///
+    /// # Safety
+    /// Each must be written before it is read.
+    pub unsafe fn unwritten(dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        assert!(dtype.is_plain());
+        // SAFETY: passed on.
+        let bytes = unsafe { AlignedBytes::admitted(element_count(shape)?.saturating_mul(dtype.width()), false) }?;
+        Ok(Tensor::wrap(dtype, shape, Storage::Owned(bytes)))
+    }
+}
+
 /// Where a tensor's elements live.
 pub enum Storage {
     Owned(AlignedBytes),
@@ -120,7 +156,7 @@ pub enum Storage {
     Mapped(memmap2::Mmap),
     /// Bytes that their owner may overwrite once the current run is over.
     Lent(Arc<Buffer>),
-    Strings(Vec<Bytes>),
+    Strings(Vec<Text>),
     Handles(Vec<Handle>),
 }
 
@@ -139,9 +175,7 @@ impl Storage {
     /// What it holds outside `AlignedBytes`, which count themselves. Strings that share their text count it each.
     fn other_bytes(&self) -> isize {
         match self {
-            Storage::Strings(strings) => {
-                strings.iter().map(|string| (size_of::<Bytes>() + string.len()) as isize).sum()
-            }
+            Storage::Strings(strings) => strings.iter().map(|string| (size_of::<Text>() + string.len()) as isize).sum(),
             Storage::Handles(handles) => size_of_val(&handles[..]) as isize,
             _ => 0,
         }

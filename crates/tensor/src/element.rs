@@ -3,7 +3,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use crate::buffer::{AlignedBytes, Storage};
-use crate::{Bytes, Complex32, Complex64, DType, bf16, f16};
+use crate::{Complex32, Complex64, DType, Text, bf16, f16};
 
 /// What a resource or variant element points at: a variable, a table, a list.
 pub trait Object: Any + Debug + Send + Sync {}
@@ -13,7 +13,7 @@ impl<T: Any + Debug + Send + Sync> Object for T {}
 /// An element of a resource or variant tensor. `None` is a variant that nothing has been stored in.
 pub type Handle = Option<Arc<dyn Object>>;
 
-/// A Rust type that tensors can hold. Strings are [`Bytes`], as they need not be UTF-8.
+/// A Rust type that tensors can hold.
 pub trait Element: Clone + Default + Send + Sync + 'static {
     /// The dtype of a tensor made from such values.
     const DTYPE: DType;
@@ -67,4 +67,4 @@ macro_rules! boxed_elements {
     )*};
 }
 
-boxed_elements!(Bytes => String in Strings, Handle => Variant in Handles);
+boxed_elements!(Text => String in Strings, Handle => Variant in Handles);

@@ -10,6 +10,7 @@ mod error;
 mod mapping;
 mod summary;
 mod tensor;
+mod text;
 
 pub use buffer::AlignedBytes;
 pub use bytes::Bytes;
@@ -19,3 +20,4 @@ pub use error::{Code, Error, Result};
 pub use half::{bf16, f16};
 pub use num_complex::{Complex32, Complex64};
 pub use tensor::{MAX_RANK, Shape, Tensor, View, element_count};
+pub use text::Text;

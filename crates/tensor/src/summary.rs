@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use crate::{Bytes, DType, Result, Tensor, dispatch};
+use crate::{DType, Result, Tensor, Text, dispatch};
 
 impl Tensor {
     /// The element at flat position `index`. Strings are quoted and escaped.
     pub fn element_text(&self, index: usize) -> Result<String> {
         Ok(match self.dtype() {
             DType::Bool => self.values::<bool>()?[index].to_string(),
-            DType::String => format!("{:?}", String::from_utf8_lossy(&self.values::<Bytes>()?[index])),
+            DType::String => format!("{:?}", String::from_utf8_lossy(&self.values::<Text>()?[index])),
             dtype if dtype.is_complex() => {
                 dispatch!(dtype, T in complex => self.values::<T>()?[index].to_string(), _ => unreachable!())
             }

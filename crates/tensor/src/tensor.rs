@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use crate::buffer::{AlignedBytes, Buffer, Storage};
-use crate::{Bytes, DType, Element, Handle, Object, Result, bail, dispatch, error, require};
+use crate::{Bytes, DType, Element, Handle, Object, Result, Text, bail, dispatch, error, require};
 
 /// TensorFlow's own limit on the number of dimensions.
 pub const MAX_RANK: usize = 254;
@@ -75,7 +75,7 @@ impl Tensor {
         }
         let count = element_count(shape)?;
         let storage = match dtype {
-            DType::String => defaults::<Bytes>(count)?,
+            DType::String => defaults::<Text>(count)?,
             DType::Resource | DType::Variant => defaults::<Handle>(count)?,
             _ => Storage::Owned(AlignedBytes::zeroed(count.saturating_mul(dtype.width()))?),
         };
@@ -118,7 +118,7 @@ impl Tensor {
     }
 
     pub(crate) fn wrap(dtype: DType, shape: &[usize], storage: Storage) -> Tensor {
-        Tensor { dtype, shape: shape.into(), offset: 0, buffer: Buffer::new(storage) }
+        Tensor { dtype, shape: Shape::from_slice(shape), offset: 0, buffer: Buffer::new(storage) }
     }
 
     #[inline]
@@ -236,7 +236,7 @@ impl Tensor {
     /// The same elements in another shape.
     pub fn reshaped(&self, shape: &[usize]) -> Result<Tensor> {
         require!(element_count(shape)? == self.len(), "cannot reshape {:?} to {shape:?}", self.shape);
-        Ok(Tensor { shape: shape.into(), ..self.clone() })
+        Ok(Tensor { shape: Shape::from_slice(shape), ..self.clone() })
     }
 
     /// The same elements as another dtype that is stored alike, such as `quint8` for `uint8`.
@@ -254,7 +254,7 @@ impl Tensor {
         let (start, needed) = (self.offset * from.width(), element_count(shape)?.saturating_mul(dtype.width()));
         if needed == bytes.len() && (start | bytes.as_ptr().addr()).is_multiple_of(dtype.width()) {
             let offset = start / dtype.width();
-            return Ok(Tensor { dtype, shape: shape.into(), offset, buffer: self.buffer.clone() });
+            return Ok(Tensor { dtype, shape: Shape::from_slice(shape), offset, buffer: self.buffer.clone() });
         }
         Tensor::from_bytes(dtype, shape, bytes)
     }
@@ -263,7 +263,7 @@ impl Tensor {
     pub fn window(&self, start: usize, shape: &[usize]) -> Result<Tensor> {
         let end = start.saturating_add(element_count(shape)?);
         require!(end <= self.len(), "elements {start}..{end} are outside a tensor of shape {:?}", self.shape);
-        Ok(Tensor { shape: shape.into(), offset: self.offset + start, ..self.clone() })
+        Ok(Tensor { shape: Shape::from_slice(shape), offset: self.offset + start, ..self.clone() })
     }
 
     /// The slice at `index` along the first axis, without a copy.
@@ -322,7 +322,7 @@ impl PartialEq for Tensor {
         (self.dtype, &self.shape) == (other.dtype, &other.shape)
             && match self.dtype {
                 _ if self.version() == other.version() => true,
-                DType::String => self.values::<Bytes>() == other.values::<Bytes>(),
+                DType::String => self.values::<Text>() == other.values::<Text>(),
                 DType::Resource | DType::Variant => false,
                 _ => self.bytes() == other.bytes(),
             }

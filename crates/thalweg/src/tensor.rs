@@ -1,6 +1,6 @@
 use std::fmt;
 
-use thalweg_tensor::Bytes;
+use thalweg_tensor::Text;
 
 use crate::{DType, Result};
 
@@ -49,7 +49,7 @@ impl Tensor {
 
     /// A tensor of strings, which may be any bytes.
     pub fn from_strings(shape: &[usize], strings: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Tensor> {
-        let strings = strings.into_iter().map(|text| Bytes::copy_from_slice(text.as_ref()));
+        let strings = strings.into_iter().map(|text| Text::copy_of(text.as_ref()));
         thalweg_tensor::Tensor::new(shape, strings.collect()).map(Tensor)
     }
 
@@ -90,7 +90,7 @@ impl Tensor {
 
     /// The elements, which must be strings.
     pub fn strings(&self) -> Result<impl ExactSizeIterator<Item = &[u8]>> {
-        Ok(self.0.values::<Bytes>()?.iter().map(|text| &text[..]))
+        Ok(self.0.values::<Text>()?.iter().map(|text| &text[..]))
     }
 
     /// The little-endian bytes of numbers or booleans. Other tensors have none.

@@ -5,7 +5,7 @@ use thalweg_formats::message::decode;
 use thalweg_formats::proto::OpSharding;
 use thalweg_graph::{Graph, Operation};
 use thalweg_ir::{Type, Val, Value};
-use thalweg_tensor::{Bytes, DType, Result, Tensor, error, require};
+use thalweg_tensor::{Bytes, DType, Result, Tensor, Text, error, require};
 
 use super::dag::Kind;
 use super::sym::Sym;
@@ -17,9 +17,7 @@ use crate::{Devices, Program};
 
 pub(super) const RULES: Rules = &[
     (&["TPUReplicateMetadata"], |tracer, operation, _| tracer.read_metadata(operation).map(|()| Vec::new())),
-    (&["TPUCompilationResult"], |tracer, _, _| {
-        Ok(vec![Sym::Tensor(tracer.dag.constant(Tensor::scalar(Bytes::new())))])
-    }),
+    (&["TPUCompilationResult"], |tracer, _, _| Ok(vec![Sym::Tensor(tracer.dag.constant(Tensor::scalar(Text::new())))])),
     (&["TPUReplicatedInput"], replicated_input),
     (&["TPUReplicatedOutput"], replicated_output),
     (&["XlaReplicaId"], |tracer, _, _| Ok(vec![Sym::Tensor(tracer.replica_id())])),

@@ -7,13 +7,24 @@ pub(super) const OPS: &[Op] = &[Op::host("Where", nonzero), Op::lowered("Unravel
 fn nonzero(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [x] = call.inputs()?;
     let mask = if x.dtype() == DType::Bool { x.clone() } else { call.compute([x], |[x]| Ok(x.not_equal(0)))? };
-    let count = mask.bytes().iter().filter(|&&is_set| is_set != 0).count();
+    let mask: &[u8] = bytemuck::cast_slice(mask.values::<bool>()?);
+    // Sums of bytes vectorise sixteen at a time, where sums of words take two.
+    let count = mask.chunks(u8::MAX.into()).map(|run| usize::from(run.iter().sum::<u8>())).sum();
     let mut found = Tensor::zeros(DType::I64, &[count, x.rank()])?;
     if let Some((&width, outer)) = x.shape().split_last().filter(|_| count > 0) {
         let (mut indices, mut prefix) = (found.values_mut::<i64>()?.chunks_exact_mut(x.rank()), vec![0; outer.len()]);
-        for row in mask.bytes().chunks_exact(width) {
-            for ((column, _), index) in (0..).zip(row).filter(|(_, is_set)| **is_set != 0).zip(&mut indices) {
-                index.iter_mut().zip(prefix.iter().chain([&column])).for_each(|(slot, number)| *slot = *number);
+        for row in mask.chunks_exact(width) {
+            // What follows the last that is set is often padding.
+            let used = &row[..memchr::memrchr(1, row).map_or(0, |last| last + 1)];
+            for ((column, _), index) in (0..).zip(used).filter(|(_, is_set)| **is_set != 0).zip(&mut indices) {
+                match (index, &prefix[..]) {
+                    ([only], _) => *only = column,
+                    ([first, second], &[row]) => [*first, *second] = [row, column],
+                    (index, _) => {
+                        index[..prefix.len()].copy_from_slice(&prefix);
+                        index[prefix.len()] = column;
+                    }
+                }
             }
             // The next row's, as an odometer turns.
             for (number, &size) in prefix.iter_mut().zip(outer).rev() {

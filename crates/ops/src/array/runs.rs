@@ -22,7 +22,7 @@ pub(crate) fn copy<'a>(target: &mut Tensor, runs: impl IntoIterator<Item = Run<'
         Tensor::new(target.shape(), values)?.retyped(target.dtype())
     }
     match target.dtype() {
-        DType::String => *target = boxed::<Bytes>(target, runs.into_iter())?,
+        DType::String => *target = boxed::<Text>(target, runs.into_iter())?,
         DType::Resource | DType::Variant => *target = boxed::<Handle>(target, runs.into_iter())?,
         dtype => {
             let (width, bytes) = (dtype.width(), target.bytes_mut());
@@ -105,8 +105,8 @@ pub(crate) fn take(source: &Tensor, rows: &[usize]) -> Result<Tensor> {
 /// A tensor that repeats the elements of `pattern`, whose count divides that of the shape.
 pub(crate) fn filled(pattern: &Tensor, shape: &[usize]) -> Result<Tensor> {
     let (mut filled, len) = (Tensor::zeros(pattern.dtype(), shape)?, pattern.len());
-    let is_zero = match pattern.values::<Bytes>() {
-        Ok(texts) => texts.iter().all(Bytes::is_empty),
+    let is_zero = match pattern.values::<Text>() {
+        Ok(texts) => texts.iter().all(|text| text.is_empty()),
         Err(_) => pattern.dtype().is_plain() && pattern.bytes().iter().all(|&byte| byte == 0),
     };
     let places = (0..if is_zero { 0 } else { filled.len() }).step_by(len.max(1));

@@ -61,14 +61,14 @@ fn scattered<'t>(
 /// Adding strings joins them. Strings are never traced, so their elements are at hand.
 fn appended<'t>(table: Val<'t>, rows: Val<'t>, updates: Val<'t>) -> Result<Val<'t>> {
     let (base, updates) = (table.tensor()?, updates.tensor()?);
-    let mut texts: Vec<_> = base.values::<Bytes>()?.iter().map(|text| text.to_vec()).collect();
+    let mut texts: Vec<_> = base.values::<Text>()?.iter().map(|text| text.to_vec()).collect();
     let len = super::runs::row_len(base.shape());
     for (row, update) in
-        rows.ints()?.into_iter().zip(updates.values::<Bytes>()?.chunks(len)).filter(|&(row, _)| row >= 0)
+        rows.ints()?.into_iter().zip(updates.values::<Text>()?.chunks(len)).filter(|&(row, _)| row >= 0)
     {
         texts[row as usize * len..].iter_mut().zip(update).for_each(|(text, more)| text.extend_from_slice(more));
     }
-    Ok(table.builder().constant(Tensor::new(base.shape(), texts.into_iter().map(Bytes::from).collect())?))
+    Ok(table.builder().constant(Tensor::new(base.shape(), texts.into_iter().map(Text::from).collect())?))
 }
 
 fn scatter_nd<'t>(node: &Node<'t>) -> Result<Outputs<'t>> {

@@ -18,7 +18,7 @@ pub fn is_true(tensor: &Tensor) -> Result<bool> {
         DType::Bool => *tensor.item::<bool>()?,
         dtype => dispatch!(dtype,
             T in floats | halves | integers | complex => *tensor.item::<T>()? != T::default(),
-            _ => !tensor.item::<Bytes>()?.is_empty()),
+            _ => !tensor.item::<Text>()?.is_empty()),
     })
 }
 

@@ -15,6 +15,9 @@ pub(super) const OPS: &[Op] = &[
     Op::host("ListDiff", list_diff),
 ];
 
+/// A table that starts with room for this many spares most lookups of embeddings its growing.
+const RESERVED_CLASSES: usize = 1 << 10;
+
 /// Equal items share a class, and classes are numbered in the order that they first occur.
 pub(crate) struct Classes {
     pub(crate) of_item: Vec<i64>,
@@ -25,10 +28,13 @@ impl Classes {
     /// An item without a key equals no other.
     pub(crate) fn new<K: Hash + Eq>(keys: impl Iterator<Item = Option<K>>) -> Classes {
         let (mut known, mut first_items) = (FxHashMap::default(), Vec::new());
+        known.reserve(keys.size_hint().0.min(RESERVED_CLASSES));
         let of_item = keys.enumerate().map(|(item, key)| {
             let fresh = first_items.len();
             let class = key.map_or(fresh, |key| *known.entry(key).or_insert(fresh));
-            first_items.extend((class == fresh).then_some(item));
+            if class == fresh {
+                first_items.push(item);
+            }
             class as i64
         });
         Classes { of_item: of_item.collect(), first_items }
@@ -38,7 +44,7 @@ impl Classes {
     pub(crate) fn of_elements(call: &Call<'_>, x: &Tensor) -> Result<Classes> {
         let width = x.dtype().width();
         Ok(match x.dtype() {
-            DType::I64 => Classes::new(x.values::<i64>()?.iter().map(Some)),
+            DType::I64 => Classes::new(x.values::<i64>()?.iter().copied().map(Some)),
             dtype if dtype.is_float() || dtype.is_complex() => {
                 let unsigned_zeros = call.compute([x], |[x]| Ok(x + 0))?;
                 let is_number = call.compute([x], |[x]| Ok(x.equal(x)))?;
@@ -46,7 +52,7 @@ impl Classes {
                 Classes::new(keys.map(|(key, is_number)| is_number.then_some(key)))
             }
             dtype if dtype.is_plain() => Classes::new(x.bytes().chunks(width).map(Some)),
-            _ => Classes::new(x.values::<Bytes>()?.iter().map(Some)),
+            _ => Classes::new(x.values::<Text>()?.iter().map(Some)),
         })
     }
 }

@@ -11,7 +11,7 @@ fn decode_wav(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [contents] = call.inputs()?;
     let [] = contents.dims()?;
     let invalid = |cause| error!("the string is not a valid WAV file: {cause}");
-    let reader = WavReader::new(&contents.item::<Bytes>()?[..]).map_err(invalid)?;
+    let reader = WavReader::new(&contents.item::<Text>()?[..]).map_err(invalid)?;
     let spec = reader.spec();
     let is_supported = spec.bits_per_sample == 16 && spec.sample_format == SampleFormat::Int;
     require!(is_supported, "the WAV file must hold 16-bit PCM, not {}-bit samples", spec.bits_per_sample);
@@ -49,5 +49,5 @@ fn encode_wav(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
         writer.finalize()
     });
     written.map_err(|cause| error!("the samples cannot be a WAV file: {cause}"))?;
-    Ok([Tensor::scalar(Bytes::from(file.into_inner()))].into())
+    Ok([Tensor::scalar(Text::from(file.into_inner()))].into())
 }

@@ -14,7 +14,7 @@ pub(super) const OPS: &[Op] = &[
     Op::host("ExtractJpegShape", jpeg_shape),
 ];
 
-fn contents<'a>(call: &'a Call<'_>) -> Result<&'a Bytes> {
+fn contents<'a>(call: &'a Call<'_>) -> Result<&'a Text> {
     let [] = call.inputs[0].dims()?;
     call.inputs[0].item()
 }

@@ -62,9 +62,9 @@ fn jpeg(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
         encoder.set_density(PixelDensity { density, unit });
     }
     let failed = |cause| error!("the image cannot be a JPEG: {cause}");
-    if let Some(metadata) = call.optional_attr::<Bytes>("xmp_metadata")?.filter(|metadata| !metadata.is_empty()) {
+    if let Some(metadata) = call.optional_attr::<Text>("xmp_metadata")?.filter(|metadata| !metadata.is_empty()) {
         encoder.add_app_segment(1, [XMP, &metadata].concat()).map_err(failed)?;
     }
     encoder.encode(image.bytes(), side(width)?, side(height)?, colour).map_err(failed)?;
-    Ok([Tensor::scalar(Bytes::from(file))].into())
+    Ok([Tensor::scalar(Text::from(file))].into())
 }

@@ -22,12 +22,11 @@ pub(super) const OPS: &[Op] = &[
 pub(super) struct TensorMap(pub(super) BTreeMap<Key, [Tensor; 2]>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key(DType, Shape, Vec<Bytes>);
+pub(super) struct Key(DType, Shape, Vec<Text>);
 
 impl Key {
     fn of(key: &Tensor) -> Result<Key> {
-        let content =
-            if key.dtype().is_plain() { vec![Bytes::copy_from_slice(key.bytes())] } else { key.values()?.into() };
+        let content = if key.dtype().is_plain() { vec![Text::copy_of(key.bytes())] } else { key.values()?.into() };
         Ok(Key(key.dtype(), key.shape().into(), content))
     }
 }

@@ -64,7 +64,7 @@ fn is_finite(x: Val<'_>) -> Val<'_> {
 
 fn check_numerics<'t>(node: &Node<'t>) -> Result<Outputs<'t>> {
     let [x] = node.inputs()?;
-    let label: Bytes = node.attr("message")?;
+    let label: Text = node.attr("message")?;
     let message = vec![format!("{}: the tensor holds NaN or infinity", String::from_utf8_lossy(&label))];
     is_finite(x).check_or(thalweg_ir::Failure { code: thalweg_tensor::Code::InvalidArgument, message }, &[]);
     Ok([x].into())

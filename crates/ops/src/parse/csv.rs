@@ -7,14 +7,14 @@ pub(super) const OPS: &[Op] = &[Op::host("DecodeCSV", decode_csv)];
 
 fn decode_csv(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let (records, defaults) = (&call.inputs[0], &call.inputs[1..]);
-    let [delimiter] = call.attr::<Bytes>("field_delim")?[..] else { bail!("the delimiter must be one byte") };
-    let (has_quotes, absent) = (call.attr("use_quote_delim")?, call.attr::<Bytes>("na_value")?);
+    let [delimiter] = call.attr::<Text>("field_delim")?[..] else { bail!("the delimiter must be one byte") };
+    let (has_quotes, absent) = (call.attr("use_quote_delim")?, call.attr::<Text>("na_value")?);
     let selected: Vec<usize> = call.attr("select_cols")?;
     let is_valid = selected.is_empty() || selected.len() == defaults.len() && selected.is_sorted_by(|a, b| a < b);
     require!(is_valid, "select_cols must rise strictly, and name a column for each default");
 
     let mut columns = vec![Vec::new(); defaults.len()];
-    for (row, record) in records.values::<Bytes>()?.iter().enumerate() {
+    for (row, record) in records.values::<Text>()?.iter().enumerate() {
         let wanted = selected.last().map_or(usize::MAX, |last| last + 1);
         let mut fields =
             split(record, delimiter, has_quotes, wanted).map_err(|error| error.about(format!("record {row}")))?;
@@ -25,22 +25,22 @@ fn decode_csv(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
         let present = fields.into_iter().map(|field| Some(field).filter(|field| !field.is_empty() && *field != absent));
         columns.iter_mut().zip(present).for_each(|(column, field)| column.push(field));
     }
-    let convert = |(index, (fields, default)): (usize, (Vec<Option<Bytes>>, &Tensor))| {
+    let convert = |(index, (fields, default)): (usize, (Vec<Option<Text>>, &Tensor))| {
         let column = typed_column(fields, default).and_then(|column| column.reshaped(records.shape()));
         column.map_err(|error| error.about(format!("field {index}")))
     };
     columns.into_iter().zip(defaults).enumerate().map(convert).collect()
 }
 
-fn typed_column(fields: Vec<Option<Bytes>>, default: &Tensor) -> Result<Tensor> {
+fn typed_column(fields: Vec<Option<Text>>, default: &Tensor) -> Result<Tensor> {
     require!(default.rank() <= 1 && default.len() <= 1, "its default must be one value or none");
     // A number's text gives it back exactly, so a default can be parsed along with the fields.
     let fallback = match default.dtype() {
         _ if default.is_empty() => None,
-        DType::String => Some(default.item::<Bytes>()?.clone()),
+        DType::String => Some(default.item::<Text>()?.clone()),
         _ => Some(default.element_text(0)?.into()),
     };
-    let fill = |(row, field): (usize, Option<Bytes>)| {
+    let fill = |(row, field): (usize, Option<Text>)| {
         field.or_else(|| fallback.clone()).ok_or_else(|| error!("it is required, and record {row} lacks it"))
     };
     let texts = Tensor::vector(fields.into_iter().enumerate().map(fill).collect::<Result<_>>()?);
@@ -48,7 +48,7 @@ fn typed_column(fields: Vec<Option<Bytes>>, default: &Tensor) -> Result<Tensor> 
 }
 
 /// The first `wanted` fields.
-fn split(record: &Bytes, delimiter: u8, has_quotes: bool, wanted: usize) -> Result<Vec<Bytes>> {
+fn split(record: &Text, delimiter: u8, has_quotes: bool, wanted: usize) -> Result<Vec<Text>> {
     let (mut fields, mut rest) = (Vec::new(), &record[..]);
     while !rest.is_empty() && fields.len() < wanted {
         match rest {
@@ -67,12 +67,12 @@ fn split(record: &Bytes, delimiter: u8, has_quotes: bool, wanted: usize) -> Resu
             }
         }
     }
-    fields.extend((record.last() == Some(&delimiter) && fields.len() < wanted).then(Bytes::new));
+    fields.extend((record.last() == Some(&delimiter) && fields.len() < wanted).then(Text::new));
     Ok(fields)
 }
 
 /// From what follows an opening quote: the field, and what follows its delimiter.
-fn unquote(mut rest: &[u8], delimiter: u8) -> Result<(Bytes, &[u8])> {
+fn unquote(mut rest: &[u8], delimiter: u8) -> Result<(Text, &[u8])> {
     let mut field = Vec::new();
     loop {
         match rest {

@@ -31,9 +31,9 @@ fn parse_sequence_example(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let (examples, outer) = decode_all::<SequenceExample>(call, "debug_name")?;
     let mut outputs = Schema { call, prefix: "context_" }.extract(examples.iter().map(|e| &*e.context), outer)?;
     let schema = Schema { call, prefix: "feature_list_" };
-    let sequences = |key: &Bytes| -> Vec<Option<&[Feature]>> {
+    let sequences = |key: &Text| -> Vec<Option<&[Feature]>> {
         let lists =
-            examples.iter().map(|example| example.feature_lists.feature_list.iter().rfind(|list| list.key == key));
+            examples.iter().map(|example| example.feature_lists.feature_list.iter().rfind(|list| *key == list.key));
         lists.map(|list| Some(&list?.value.feature[..])).collect()
     };
 
@@ -82,9 +82,9 @@ fn parse_single_sequence_example(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 /// Which of the dense lists may be missing. The newest op has a flag for each, and older ones name them.
-fn optional_lists(call: &Call<'_>, keys: &[Bytes]) -> Result<Vec<bool>> {
+fn optional_lists(call: &Call<'_>, keys: &[Text]) -> Result<Vec<bool>> {
     const NAME: &str = "feature_list_dense_missing_assumed_empty";
-    let named: Vec<Bytes> = match call.input_list(NAME) {
+    let named: Vec<Text> = match call.input_list(NAME) {
         Ok([flags]) if flags.dtype() == DType::Bool => {
             require!(
                 flags.len() == keys.len(),
@@ -120,12 +120,12 @@ fn decode_all<'a, M: Message>(call: &'a Call<'_>, names: &str) -> Result<(Vec<M>
         require!(fits, "there are {} names for {} examples", names.len(), serialized.len());
     }
     let parse =
-        |text: &Bytes| decode(text.clone()).map_err(|_| error!("{} is not a serialized tf.Example", quoted(text)));
+        |text: &Text| decode(text.to_bytes()).map_err(|_| error!("{} is not a serialized tf.Example", quoted(text)));
     Ok((serialized.values()?.iter().map(parse).collect::<Result<_>>()?, serialized.shape()))
 }
 
 /// Makes `N` tensors for each key, in the order that ops give them: every key's first, then every key's second.
-fn for_each_key<const N: usize>(keys: &[Bytes], make: impl Fn(usize) -> Result<[Tensor; N]>) -> Result<Vec<Tensor>> {
+fn for_each_key<const N: usize>(keys: &[Text], make: impl Fn(usize) -> Result<[Tensor; N]>) -> Result<Vec<Tensor>> {
     let made =
         (0..keys.len()).map(|at| make(at).map_err(|error| error.about(format!("the feature {}", quoted(&keys[at])))));
     let made = made.collect::<Result<Vec<_>>>()?;
@@ -140,14 +140,14 @@ struct Schema<'a> {
 
 impl<'a> Schema<'a> {
     /// The keys of one layout, and an attribute that has an entry for each. Older ops have no ragged features.
-    fn keyed<T>(&self, layout: &str, attr: &str) -> Result<(Vec<Bytes>, Vec<T>)>
+    fn keyed<T>(&self, layout: &str, attr: &str) -> Result<(Vec<Text>, Vec<T>)>
     where
         Vec<T>: thalweg_graph::FromAttr<'a>,
     {
         let name = format!("{}{layout}_keys", self.prefix);
         let keys = match self.call.input_list(&name) {
-            Ok(inputs) => inputs.iter().map(Tensor::values::<Bytes>).collect::<Result<Vec<_>>>()?.concat(),
-            Err(_) => self.call.optional_attr::<Vec<Bytes>>(&name)?.unwrap_or_default(),
+            Ok(inputs) => inputs.iter().map(Tensor::values::<Text>).collect::<Result<Vec<_>>>()?.concat(),
+            Err(_) => self.call.optional_attr::<Vec<Text>>(&name)?.unwrap_or_default(),
         };
         let entries: Vec<T> = self.call.operation.optional_attr(&format!("{}{attr}", self.prefix))?.unwrap_or_default();
         require!(keys.len() == entries.len(), "there are {} {name} for {} {attr}", keys.len(), entries.len());
@@ -163,21 +163,21 @@ impl<'a> Schema<'a> {
         require!(defaults.len() == shapes.len(), "there are {} defaults for {} shapes", defaults.len(), shapes.len());
 
         let keys = sparse_keys.iter().chain(&dense_keys).chain(&ragged_keys);
-        let mut columns: FxHashMap<_, Vec<Cell<'e>>> = keys.map(|key| (key, vec![None; rows.len()])).collect();
+        let mut columns: FxHashMap<_, Vec<Cell<'e>>> = keys.map(|key| (&key[..], vec![None; rows.len()])).collect();
         for (row, features) in rows.enumerate() {
             for entry in &features.feature {
-                if let Some(column) = columns.get_mut(&entry.key) {
+                if let Some(column) = columns.get_mut(&entry.key[..]) {
                     column[row] = cell(&entry.value);
                 }
             }
         }
         let sparse =
-            for_each_key(&sparse_keys, |at| feature::sparse(&columns[&sparse_keys[at]], outer, sparse_dtypes[at]))?;
+            for_each_key(&sparse_keys, |at| feature::sparse(&columns[&*sparse_keys[at]], outer, sparse_dtypes[at]))?;
         let dense = for_each_key(&dense_keys, |at| {
-            Ok([feature::dense(&columns[&dense_keys[at]], outer, &shapes[at], &defaults[at])?])
+            Ok([feature::dense(&columns[&*dense_keys[at]], outer, &shapes[at], &defaults[at])?])
         })?;
         let ragged = for_each_key(&ragged_keys, |at| {
-            let cells = &columns[&ragged_keys[at]];
+            let cells = &columns[&*ragged_keys[at]];
             let splits = feature::splits(cells.iter().map(|&cell| count(cell)), split_dtypes[at])?;
             // A single example has no rows to split.
             let splits = if outer.is_empty() { splits.window(0, &[0])? } else { splits };

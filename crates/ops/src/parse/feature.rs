@@ -28,17 +28,17 @@ type Padding<'a> = Option<(usize, &'a Tensor)>;
 
 /// The values of all cells, end to end.
 pub(super) fn values(cells: &[Cell<'_>], dtype: DType, padding: Padding<'_>) -> Result<Tensor> {
-    fn collect<T: Element>(
+    fn collect<Listed: Clone + Into<T>, T: Element>(
         cells: &[Cell<'_>],
         padding: Padding<'_>,
-        list: fn(&Kind) -> Option<&[T]>,
+        list: fn(&Kind) -> Option<&[Listed]>,
     ) -> Result<Tensor> {
         let mut values = Vec::new();
         let total = padding.map_or(0, |(width, _)| width.saturating_mul(cells.len()));
         allowance::reserve(&mut values, total)?;
         for cell in cells {
             let own = cell.map_or(Some(&[][..]), list).ok_or_else(|| error!("it is not a list of {}", T::DTYPE))?;
-            values.extend_from_slice(own);
+            values.extend(own.iter().cloned().map(Listed::into));
             if let Some((width, filler)) = padding {
                 values.extend(filler.values::<T>()?.iter().cycle().take(width - own.len()).cloned());
             }
@@ -46,15 +46,15 @@ pub(super) fn values(cells: &[Cell<'_>], dtype: DType, padding: Padding<'_>) -> 
         Ok(Tensor::vector(values))
     }
     match dtype {
-        DType::F32 => {
-            collect(cells, padding, |kind| if let Kind::FloatList(list) = kind { Some(&list.value[..]) } else { None })
-        }
-        DType::I64 => {
-            collect(cells, padding, |kind| if let Kind::Int64List(list) = kind { Some(&list.value[..]) } else { None })
-        }
-        DType::String => {
-            collect(cells, padding, |kind| if let Kind::BytesList(list) = kind { Some(&list.value[..]) } else { None })
-        }
+        DType::F32 => collect::<_, f32>(cells, padding, |kind| {
+            if let Kind::FloatList(list) = kind { Some(&list.value[..]) } else { None }
+        }),
+        DType::I64 => collect::<_, i64>(cells, padding, |kind| {
+            if let Kind::Int64List(list) = kind { Some(&list.value[..]) } else { None }
+        }),
+        DType::String => collect::<_, Text>(cells, padding, |kind| {
+            if let Kind::BytesList(list) = kind { Some(&list.value[..]) } else { None }
+        }),
         _ => bail!("a feature is float32, int64 or string, not {dtype}"),
     }
 }

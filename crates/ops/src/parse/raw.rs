@@ -23,12 +23,12 @@ const MAX_UNPACKED_BYTES: u64 = 1 << 31;
 
 /// Reads each string as numbers. The padded form first cuts it, or pads it with zeros, to a fixed length.
 fn decode_raw(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
-    let (strings, dtype) = (call.inputs[0].values::<Bytes>()?, call.attr::<DType>("out_type")?);
+    let (strings, dtype) = (call.inputs[0].values::<Text>()?, call.attr::<DType>("out_type")?);
     let length = match call.inputs.get(1).map(|fixed| fixed.dims::<0>().and_then(|_| fixed.int())).transpose()? {
         Some(fixed) if fixed <= 0 => bail!("the fixed length must be positive, not {fixed}"),
         Some(fixed) => fixed as usize,
         None => {
-            let first = strings.first().map_or(0, Bytes::len);
+            let first = strings.first().map_or(0, |text| text.len());
             if let Some(other) = strings.iter().find(|text| text.len() != first) {
                 bail!("the strings must have one length, not {first} and {}", other.len());
             }
@@ -50,7 +50,7 @@ fn decode_raw(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 fn decompress(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let ([strings], format, mut unpacked) = (call.inputs()?, call.attr::<&str>("compression_type")?, Packer::default());
     let damaged = |cause: &dyn Display| error!(DataLoss, "the {format} stream is damaged: {cause}");
-    for packed in strings.values::<Bytes>()? {
+    for packed in strings.values::<Text>()? {
         let reader: Box<dyn Read> = match format {
             "" => Box::new(&packed[..]),
             "ZLIB" => Box::new(ZlibDecoder::new(&packed[..])),
@@ -73,13 +73,13 @@ fn decompress(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 fn serialize_tensor(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
-    Ok([Tensor::scalar(Bytes::from(tensor_proto(&call.inputs[0])?.encode_to_vec()))].into())
+    Ok([Tensor::scalar(Text::from(tensor_proto(&call.inputs[0])?.encode_to_vec()))].into())
 }
 
 fn parse_tensor(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let ([serialized], dtype) = (call.inputs()?, call.attr::<DType>("out_type")?);
     let [] = serialized.dims()?;
-    let tensor = tensor_of(&message::decode(serialized.item::<Bytes>()?.clone())?);
+    let tensor = tensor_of(&message::decode(serialized.item::<Text>()?.to_bytes())?);
     let tensor = tensor.map_err(|cause| error!("the string is not a serialized tensor: {}", cause.message()))?;
     require!(tensor.dtype() == dtype, "the serialized tensor is {}, not {dtype}", tensor.dtype());
     Ok([tensor].into())

@@ -15,7 +15,7 @@ type Row = (usize, Range<usize>);
 
 /// The number of rows, and the rows of each ragged axis. Empty ones may be left out.
 fn partitions(call: &Call<'_>) -> Result<(usize, Vec<Vec<Row>>)> {
-    let (kinds, tensors) = (call.cached(|| call.attr::<Vec<Bytes>>("row_partition_types"))?, &call.inputs[3..]);
+    let (kinds, tensors) = (call.cached(|| call.attr::<Vec<Text>>("row_partition_types"))?, &call.inputs[3..]);
     require!(kinds.len() == tensors.len(), "there are {} partitions of {} kinds", tensors.len(), kinds.len());
     let (mut len, mut axes) = (None, Vec::new());
     for (kind, tensor) in kinds.iter().zip(tensors) {

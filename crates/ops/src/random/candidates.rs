@@ -129,7 +129,7 @@ impl Aliases {
 fn fixed(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let range: usize = call.attr("range_max")?;
     let aliases = call.cached(|| {
-        let (path, mut listed) = (call.attr::<Bytes>("vocab_file")?, call.attr::<Vec<f32>>("unigrams")?);
+        let (path, mut listed) = (call.attr::<Text>("vocab_file")?, call.attr::<Vec<f32>>("unigrams")?);
         require!(path.is_empty() != listed.is_empty(), "exactly one of vocab_file and unigrams must be given");
         if listed.is_empty() {
             let weight = |line: &str| line.rsplit(',').next()?.trim().parse::<f32>().ok();

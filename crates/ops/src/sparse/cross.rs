@@ -108,11 +108,10 @@ impl<'a> Crosses<'a> {
 
     fn joined(&self, separator: &[u8]) -> Result<Tensor> {
         let text = |_: &Column<'a>, value| match value {
-            Token::Number(number) => Bytes::from(number.to_string()),
+            Token::Number(number) => Text::from(number.to_string()),
             Token::Text(text) => text.clone(),
         };
-        let join =
-            |texts: &[&Bytes]| Bytes::from(texts.iter().map(|text| &text[..]).collect::<Vec<_>>().join(separator));
+        let join = |texts: &[&Text]| Text::from(texts.iter().map(|text| &text[..]).collect::<Vec<_>>().join(separator));
         self.map(text, join).map(Tensor::vector)
     }
 
@@ -160,7 +159,7 @@ fn joined_cross(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let crosses = Crosses::of(call)?;
     let separator = &call.input_list("sep")?[0];
     separator.dims::<0>()?;
-    crosses.sparse(crosses.joined(separator.item::<Bytes>()?)?)
+    crosses.sparse(crosses.joined(separator.item::<Text>()?)?)
 }
 
 /// Of a number, TensorFlow hashes only the low four bytes.

@@ -19,7 +19,9 @@ pub(super) const OPS: &[Op] = &[
 
 fn wrap(call: &Call<'_>, shape: &[usize], parts: &[Tensor]) -> Result<Vec<Tensor>> {
     Ok(vec![match call.attr("out_type")? {
-        DType::String => Tensor::new(shape, parts.iter().map(encode_tensor).collect::<Result<_>>()?)?,
+        DType::String => {
+            Tensor::new(shape, parts.iter().map(|part| encode_tensor(part).map(Text::from)).collect::<Result<_>>()?)?
+        }
         _ => Tensor::new::<Handle>(shape, parts.iter().map(|part| Some(Arc::new(part.clone().kept()) as _)).collect())?,
     }])
 }
@@ -52,7 +54,7 @@ fn deserialize(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let leading = wrapped.shape().strip_suffix(&[3]).filter(|_| !wrapped.is_empty());
     let leading = leading.ok_or_else(|| error!("expected one or more triples, not the shape {:?}", wrapped.shape()))?;
     let unwrap = |element: Result<Tensor>| match wrapped.dtype() {
-        DType::String => decode_tensor(element?.item::<Bytes>()?.clone()),
+        DType::String => decode_tensor(element?.item::<Text>()?.to_bytes()),
         _ => element?.object::<Tensor>().cloned(),
     };
     stacked(dtype, leading, &elements(wrapped).map(unwrap).collect::<Result<Vec<_>>>()?)

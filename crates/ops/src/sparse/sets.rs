@@ -16,7 +16,7 @@ pub(super) const OPS: &[Op] = &[
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Token<'a> {
     Number(i64),
-    Text(&'a Bytes),
+    Text(&'a Text),
 }
 
 pub(super) fn tokens(tensor: &Tensor) -> Result<Vec<Token<'_>>> {

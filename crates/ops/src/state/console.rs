@@ -34,7 +34,7 @@ fn print_tensors(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     if most < 0 || printed.fetch_add(1, Ordering::Relaxed) < most {
         let limit = call.attr::<i64>("summarize")?.try_into().unwrap_or(usize::MAX);
         let summaries: Vec<_> = call.inputs[1..].iter().map(|data| data.summary(limit)).collect();
-        show(&format!("{}{}\n", String::from_utf8_lossy(&call.attr::<Bytes>("message")?), summaries.join(" ")));
+        show(&format!("{}{}\n", String::from_utf8_lossy(&call.attr::<Text>("message")?), summaries.join(" ")));
     }
     Ok([call.inputs.swap_remove(0)].into())
 }
@@ -43,7 +43,7 @@ fn print_text(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let ([text], stream) = (call.inputs()?, call.attr::<&str>("output_stream")?);
     require!(!stream.starts_with("file://"), PermissionDenied, "a model may not print to the file {stream:?}");
     text.dims::<0>()?;
-    show(&String::from_utf8_lossy(&[&text.item::<Bytes>()?[..], &call.attr::<Bytes>("end")?].concat()));
+    show(&String::from_utf8_lossy(&[&text.item::<Text>()?[..], &call.attr::<Text>("end")?].concat()));
     Ok(Vec::new())
 }
 

@@ -9,7 +9,7 @@ pub(super) const OPS: &[Op] =
 
 fn restore(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [prefix, names, slices] = call.inputs()?;
-    let (names, slices) = (names.values::<Bytes>()?, slices.values::<Bytes>()?);
+    let (names, slices) = (names.values::<Text>()?, slices.values::<Text>()?);
     let dtypes: Vec<DType> = call.attr("dtypes")?;
     let agree = names.len() == dtypes.len() && slices.len() == dtypes.len();
     require!(agree, "there are {} names and {} slices for {} dtypes", names.len(), slices.len(), dtypes.len());
@@ -19,8 +19,8 @@ fn restore(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 
 fn restore_one(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let checkpoint = Checkpoint::open(Call::path(call.inputs[0].item()?)?, call.files())?;
-    let slice = call.inputs.get(2).map(Tensor::item::<Bytes>).transpose()?.map_or(&[][..], |slice| slice);
-    Ok(vec![read(&checkpoint, call.inputs[1].item::<Bytes>()?, slice, call.attr("dt")?)?])
+    let slice = call.inputs.get(2).map(Tensor::item::<Text>).transpose()?.map_or(&[][..], |slice| slice);
+    Ok(vec![read(&checkpoint, call.inputs[1].item::<Text>()?, slice, call.attr("dt")?)?])
 }
 
 fn read(checkpoint: &Checkpoint<'_>, name: &[u8], slice: &[u8], dtype: DType) -> Result<Tensor> {

@@ -13,7 +13,7 @@ pub(super) const OPS: &[Op] = &[
 ];
 
 fn save(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
-    let (names, slices) = (call.inputs[1].values::<Bytes>()?, call.inputs[2].values::<Bytes>()?);
+    let (names, slices) = (call.inputs[1].values::<Text>()?, call.inputs[2].values::<Text>()?);
     let tensors = call.input_list("tensors")?;
     let agree = names.len() == tensors.len() && slices.len() == tensors.len();
     require!(agree, "there are {} names and {} slices for {} tensors", names.len(), slices.len(), tensors.len());
@@ -31,7 +31,7 @@ fn save(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 fn merge(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let ([sources, destination], files) = (call.inputs()?, call.files());
     let destination = Call::path(destination.item()?)?;
-    let mut sources = sources.values::<Bytes>()?.iter().map(Call::path).collect::<Result<Vec<_>>>()?;
+    let mut sources = sources.values::<Text>()?.iter().map(Call::path).collect::<Result<Vec<_>>>()?;
     if call.attr("allow_missing_files")? {
         sources.retain(|source| files.open(&source.with_added_extension("index")).is_ok());
     }
@@ -48,5 +48,5 @@ fn merge(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 /// The first input, then `-SHARD-of-` and the last input.
 fn sharded(call: &Call<'_>, shard: &str) -> Result<Vec<Tensor>> {
     let suffix = format!("-{shard}-of-{:05}", call.inputs[call.inputs.len() - 1].int()?);
-    Ok([Tensor::scalar(Bytes::from([call.inputs[0].item::<Bytes>()?, suffix.as_bytes()].concat()))].into())
+    Ok([Tensor::scalar(Text::from([call.inputs[0].item::<Text>()?, suffix.as_bytes()].concat()))].into())
 }

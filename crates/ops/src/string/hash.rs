@@ -39,7 +39,7 @@ pub(crate) fn murmur(text: &[u8]) -> u64 {
 /// Eight bytes for each row. A row of several strings has the fingerprint of their fingerprints.
 fn fingerprint(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [data, method] = call.inputs()?;
-    require!(method.rank() == 0 && method.item::<Bytes>()? == "farmhash64", "the method must be \"farmhash64\"");
+    require!(method.rank() == 0 && method.item::<Text>()? == "farmhash64", "the method must be \"farmhash64\"");
     let &rows = data.shape().first().ok_or_else(|| error!("the data must have at least one axis"))?;
     let of = |bytes: &[u8]| farmhash::fingerprint64(bytes).to_le_bytes();
     let mut prints = Tensor::zeros(DType::U8, &[rows, 8])?;
@@ -47,8 +47,8 @@ fn fingerprint(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
         let row = data.row(index)?;
         *print = match row.dtype() {
             dtype if dtype.is_plain() => of(row.bytes()),
-            _ if row.len() == 1 => of(row.item::<Bytes>()?),
-            _ => of(&row.values::<Bytes>()?.iter().flat_map(|text| of(text)).collect::<Vec<_>>()),
+            _ if row.len() == 1 => of(row.item::<Text>()?),
+            _ => of(&row.values::<Text>()?.iter().flat_map(|text| of(text)).collect::<Vec<_>>()),
         };
     }
     Ok([prints].into())

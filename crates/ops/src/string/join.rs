@@ -17,13 +17,13 @@ const MAX_NGRAM_WIDTH: usize = 1 << 12;
 
 /// Joins corresponding elements. Only scalars broadcast.
 fn join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
-    let separator: Bytes = call.attr("separator")?;
+    let separator: Text = call.attr("separator")?;
     let mut shapes = call.inputs.iter().map(Tensor::shape).filter(|shape| !shape.is_empty());
     let shape = shapes.next().unwrap_or_default();
     if let Some(other) = shapes.find(|&other| other != shape) {
         bail!("the inputs have the shapes {shape:?} and {other:?}, and only a scalar may differ");
     }
-    let columns = call.inputs.iter().map(Tensor::values).collect::<Result<Vec<&[Bytes]>>>()?;
+    let columns = call.inputs.iter().map(Tensor::values).collect::<Result<Vec<&[Text]>>>()?;
     let mut joined = Packer::default();
     for index in 0..element_count(shape)? {
         joined.push_joined(columns.iter().map(|column| &column[index.min(column.len() - 1)]), &separator);
@@ -34,7 +34,7 @@ fn join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 /// The axis that is listed first varies fastest.
 fn reduce_join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [strings, listed] = call.inputs()?;
-    let (rank, separator, keep_dims) = (strings.rank(), call.attr::<Bytes>("separator")?, call.attr("keep_dims")?);
+    let (rank, separator, keep_dims) = (strings.rank(), call.attr::<Text>("separator")?, call.attr("keep_dims")?);
     let mut axes = Vec::new();
     for axis in listed.ints()?.into_iter().rev() {
         require!((-(rank as i64)..rank as i64).contains(&axis), "a tensor of rank {rank} has no axis {axis}");
@@ -50,7 +50,7 @@ fn reduce_join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
         return Ok([Tensor::zeros(DType::String, &shape)?].into());
     }
     let (rows, mut joined) = (call.compute([strings], |[strings]| Ok(strings.transpose(&order)))?, Packer::default());
-    for row in rows.values::<Bytes>()?.chunks(strings.len() / element_count(&shape)?) {
+    for row in rows.values::<Text>()?.chunks(strings.len() / element_count(&shape)?) {
         joined.push_joined(row, &separator);
     }
     Ok([joined.into_tensor(&shape)?].into())
@@ -59,7 +59,7 @@ fn reduce_join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 /// No separator follows a result that is still empty, so empty strings at a segment's start leave no trace.
 fn segment_join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [strings, ids, count] = call.inputs()?;
-    let (separator, [], count) = (call.attr::<Bytes>("separator")?, count.dims()?, count.int()?);
+    let (separator, [], count) = (call.attr::<Text>("separator")?, count.dims()?, count.int()?);
     let count = usize::try_from(count).map_err(|_| error!("the number of segments cannot be {count}"))?;
     let inner = strings.shape().strip_prefix(ids.shape());
     let inner = inner.ok_or_else(|| error!("the shape {:?} does not start with {:?}", strings.shape(), ids.shape()))?;
@@ -67,7 +67,7 @@ fn segment_join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let mut parts = vec![Vec::new(); Tensor::zeros(DType::String, &shape)?.len()];
     for (row, id) in ids.ints()?.into_iter().enumerate() {
         require!((0..count as i64).contains(&id), "the segment id {id} is not in [0, {count})");
-        let texts = &strings.values::<Bytes>()?[row * width..][..width];
+        let texts = &strings.values::<Text>()?[row * width..][..width];
         parts[id as usize * width..].iter_mut().zip(texts).for_each(|(parts, text)| parts.push(text));
     }
     let mut joined = Packer::default();
@@ -81,12 +81,12 @@ fn segment_join(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 fn ngrams(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [data, splits] = call.inputs()?;
     let (widths, pad_width) = (call.attr::<Vec<usize>>("ngram_widths")?, call.attr::<i64>("pad_width")?);
-    let [separator, left, right] = ["separator", "left_pad", "right_pad"].map(|name| call.attr::<Bytes>(name));
+    let [separator, left, right] = ["separator", "left_pad", "right_pad"].map(|name| call.attr::<Text>(name));
     let (separator, left, right, keeps_short) = (separator?, left?, right?, call.attr("preserve_short_sequences")?);
     let is_valid =
         widths.iter().all(|width| (1..=MAX_NGRAM_WIDTH).contains(width)) && pad_width <= MAX_NGRAM_WIDTH as i64;
     require!(is_valid, "widths must be from 1 to {MAX_NGRAM_WIDTH}, not {widths:?} with a padding of {pad_width}");
-    let (tokens, bounds) = (data.values::<Bytes>()?, splits.ints()?);
+    let (tokens, bounds) = (data.values::<Text>()?, splits.ints()?);
     let covers =
         bounds.is_empty() || bounds[0] == 0 && bounds.is_sorted() && bounds.last() == Some(&(tokens.len() as i64));
     require!(covers, "the splits must rise from 0 to {}, the number of tokens", tokens.len());

@@ -20,7 +20,7 @@ fn to_number(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 /// White space around a number is allowed.
 pub(crate) fn parse_numbers(strings: &Tensor, dtype: DType) -> Result<Tensor> {
     fn parse_all<T: Element + FromStr>(strings: &Tensor) -> Result<Tensor> {
-        let parse = |text: &Bytes| {
+        let parse = |text: &Text| {
             let digits = str::from_utf8(trim(text)).ok();
             let hexadecimal =
                 || u64::from_str_radix(digits?.strip_prefix("0x").filter(|_| T::DTYPE.is_float())?, 16).ok();
@@ -52,7 +52,7 @@ struct Format {
 impl Format {
     fn of(call: &Call<'_>, dtype: DType) -> Result<Format> {
         let (width, precision, fill) =
-            (call.attr::<i64>("width")?, call.attr::<i64>("precision")?, call.attr::<Bytes>("fill")?);
+            (call.attr::<i64>("width")?, call.attr::<i64>("precision")?, call.attr::<Text>("fill")?);
         let notation = match (call.attr("scientific")?, call.attr("shortest")?) {
             (true, true) => bail!("scientific and shortest cannot both be chosen"),
             (true, false) => Notation::Scientific,
@@ -141,9 +141,9 @@ fn as_string(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let (format, mut texts) = (Format::of(call, input.dtype())?, Packer::default());
     if input.dtype() == DType::String {
         let limit = usize::try_from(call.attr::<i64>("precision")?).ok().filter(|_| format.width > 0);
-        for whole in input.values::<Bytes>()? {
-            let text = &whole.slice(..whole.len().min(limit.unwrap_or(usize::MAX)));
-            let padding = Bytes::from(vec![b' '; format.width.saturating_sub(text.len())]);
+        for whole in input.values::<Text>()? {
+            let text = &whole.slice(0..whole.len().min(limit.unwrap_or(usize::MAX)));
+            let padding = Text::from(vec![b' '; format.width.saturating_sub(text.len())]);
             texts.push_joined(if format.flag == Some(b'-') { [text, &padding] } else { [&padding, text] }, b"");
         }
     } else {

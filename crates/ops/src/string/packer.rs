@@ -22,7 +22,7 @@ impl Packer {
         Ok(())
     }
 
-    pub(crate) fn push_joined<'a>(&mut self, parts: impl IntoIterator<Item = &'a Bytes>, separator: &[u8]) {
+    pub(crate) fn push_joined<'a>(&mut self, parts: impl IntoIterator<Item = &'a Text>, separator: &[u8]) {
         let start = self.bytes.len();
         for (position, part) in parts.into_iter().enumerate() {
             if position > 0 {
@@ -34,7 +34,7 @@ impl Packer {
     }
 
     /// Adds each run of `width` parts, joined. The runs overlap in one copy of the parts.
-    pub(crate) fn push_windows<'a>(&mut self, parts: impl Iterator<Item = &'a Bytes>, width: usize, separator: &[u8]) {
+    pub(crate) fn push_windows<'a>(&mut self, parts: impl Iterator<Item = &'a Text>, width: usize, separator: &[u8]) {
         let mut starts = vec![self.bytes.len()];
         parts.for_each(|part| {
             self.append(part);
@@ -56,7 +56,7 @@ impl Packer {
     }
 
     pub(crate) fn into_tensor(self, shape: &[usize]) -> Result<Tensor> {
-        let bytes = Bytes::from(self.bytes);
+        let bytes = Text::from(self.bytes);
         Tensor::new(shape, self.spans.into_iter().map(|span| bytes.slice(span)).collect())
     }
 }
@@ -64,7 +64,7 @@ impl Packer {
 /// An op's one output: for each string, the new one that `write` appends.
 pub(super) fn rewrite_each(
     strings: &Tensor,
-    mut write: impl FnMut(&Bytes, &mut Vec<u8>) -> Result<()>,
+    mut write: impl FnMut(&Text, &mut Vec<u8>) -> Result<()>,
 ) -> Result<Vec<Tensor>> {
     let mut packer = Packer::default();
     strings.values()?.iter().try_for_each(|text| packer.push(|out| write(text, out)))?;
@@ -72,7 +72,7 @@ pub(super) fn rewrite_each(
 }
 
 /// An op's one output: an element for each string.
-pub(super) fn map_each<T: Element>(strings: &Tensor, map: impl FnMut(&Bytes) -> T) -> Result<Vec<Tensor>> {
+pub(super) fn map_each<T: Element>(strings: &Tensor, map: impl FnMut(&Text) -> T) -> Result<Vec<Tensor>> {
     Ok([Tensor::new(strings.shape(), strings.values()?.iter().map(map).collect())?].into())
 }
 

@@ -66,7 +66,7 @@ fn pieces(rewrite: &[u8]) -> impl Iterator<Item = Piece> {
 }
 
 /// What the static form of an op has as an attribute, and the other as an input.
-fn argument(call: &Call<'_>, position: usize, name: &str) -> Result<Bytes> {
+fn argument(call: &Call<'_>, position: usize, name: &str) -> Result<Text> {
     let Some(input) = call.inputs.get(position) else { return call.attr(name) };
     require!(input.rank() == 0, "the {name} must be a scalar, not of shape {:?}", input.shape());
     input.item().cloned()
@@ -75,7 +75,7 @@ fn argument(call: &Call<'_>, position: usize, name: &str) -> Result<Bytes> {
 /// Each node keeps its latest pattern.
 fn compiled(call: &Call<'_>, is_anchored: bool) -> Result<Arc<Regex>> {
     let pattern = argument(call, 1, "pattern")?;
-    let mut latest = call.cached(|| Ok(Mutex::new(None::<(Bytes, Arc<Regex>)>)))?.lock();
+    let mut latest = call.cached(|| Ok(Mutex::new(None::<(Text, Arc<Regex>)>)))?.lock();
     if let Some((_, regex)) = latest.as_ref().filter(|(known, _)| *known == pattern) {
         return Ok(regex.clone());
     }

@@ -5,22 +5,12 @@ use crate::prelude::*;
 
 pub(super) const OPS: &[Op] = &[Op::host("StringSplit", split_at_bytes), Op::host("StringSplitV2", split_as_python)];
 
-/// Every string of one byte. A slice of it costs no reference count, and models split whole files into bytes.
-static SINGLE_BYTES: [u8; 256] = {
-    let (mut bytes, mut index) = ([0; 256], 0);
-    while index < bytes.len() {
-        bytes[index] = index as u8;
-        index += 1;
-    }
-    bytes
-};
-
 /// Any byte of the delimiter splits, and an empty one splits everywhere.
 fn split_at_bytes(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let skips_empty: bool = call.attr("skip_empty")?;
     split_each(call, |text, delimiters, tokens| {
         if delimiters.is_empty() {
-            tokens.extend(text.iter().map(|&byte| Bytes::from_static(&SINGLE_BYTES[byte.into()..=byte.into()])));
+            tokens.extend((0..text.len()).map(|at| text.slice(at..at + 1)));
         } else if !text.is_empty() {
             let parts = text.split(|byte| delimiters.contains(byte));
             tokens.extend(parts.filter(|part| !(skips_empty && part.is_empty())).map(|part| text.slice_ref(part)));
@@ -52,10 +42,10 @@ fn split_as_python(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     })
 }
 
-fn split_each(call: &Call<'_>, split: impl Fn(&Bytes, &[u8], &mut Vec<Bytes>)) -> Result<Vec<Tensor>> {
+fn split_each(call: &Call<'_>, split: impl Fn(&Text, &[u8], &mut Vec<Text>)) -> Result<Vec<Tensor>> {
     let [strings, delimiter] = call.inputs()?;
     let ([rows], []) = (strings.dims()?, delimiter.dims()?);
-    let (delimiter, mut tokens, mut indices, mut longest) = (delimiter.item::<Bytes>()?, Vec::new(), Vec::new(), 0);
+    let (delimiter, mut tokens, mut indices, mut longest) = (delimiter.item::<Text>()?, Vec::new(), Vec::new(), 0);
     for (row, text) in (0..).zip(strings.values()?) {
         let start = tokens.len();
         split(text, delimiter, &mut tokens);

@@ -52,7 +52,7 @@ fn substring(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     })?;
     let spread =
         |ints| call.compute([ints, &strings], |[ints, strings]| Ok(ints.broadcast_to(&strings.shape())))?.ints();
-    let cut = |(text, (start, length)): (&Bytes, (i64, i64))| {
+    let cut = |(text, (start, length)): (&Text, (i64, i64))| {
         let count = unit.count(text) as i64;
         require!((-count..=count).contains(&start), "the position {start} is outside {}", quoted(text));
         let rest = &text[unit.prefix(text, (if start < 0 { start + count } else { start }) as usize)..];

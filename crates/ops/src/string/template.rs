@@ -12,7 +12,7 @@ fn fill_template(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let mut text = Vec::from(parts[0]);
     for (input, part) in call.inputs.iter().zip(&parts[1..]) {
         let elements: Vec<_> = match input.dtype() {
-            DType::String => input.values::<Bytes>()?.iter().map(|text| c_literal(text)).collect(),
+            DType::String => input.values::<Text>()?.iter().map(|text| c_literal(text)).collect(),
             DType::Bool => input.bytes().iter().map(|flag| vec![b'0' + flag]).collect(),
             dtype if dtype.is_complex() => bail!(Unimplemented, "Thalweg cannot format a {dtype}"),
             _ => round_trip_texts(call, input)?.into_iter().map(String::into_bytes).collect(),
@@ -20,7 +20,7 @@ fn fill_template(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
         write_nested(&mut text, &elements, input.shape(), 0, edge.unwrap_or(input.len()));
         text.extend(part.bytes());
     }
-    Ok([Tensor::scalar(Bytes::from(text))].into())
+    Ok([Tensor::scalar(Text::from(text))].into())
 }
 
 fn c_literal(text: &[u8]) -> Vec<u8> {

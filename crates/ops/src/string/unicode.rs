@@ -127,7 +127,7 @@ impl Repair {
 fn decode(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let (encoding, repair) = (Encoding::named(call.attr("input_encoding")?)?, Repair::of(call)?);
     let (mut splits, mut codes, mut offsets) = (vec![0], Vec::new(), Vec::new());
-    for text in call.inputs[0].values::<Bytes>()? {
+    for text in call.inputs[0].values::<Text>()? {
         repair.decode(encoding, text, |letter, offset| {
             codes.push(letter as i32);
             offsets.push(offset as i64);

@@ -13,7 +13,7 @@ type Packed = SmallVec<[u8; 16]>;
 #[derive(Clone, Debug, PartialEq)]
 enum Row {
     Numbers(Packed),
-    Strings(Box<[Bytes]>),
+    Strings(Box<[Text]>),
 }
 
 impl Row {
@@ -21,7 +21,7 @@ impl Row {
         if let Row::Numbers(bytes) = self { bytes } else { &[] }
     }
 
-    fn strings(&self) -> &[Bytes] {
+    fn strings(&self) -> &[Text] {
         if let Row::Strings(strings) = self { strings } else { &[] }
     }
 }
@@ -63,7 +63,7 @@ impl Column {
     fn rows(&self, tensor: &Tensor) -> Result<Vec<Row>> {
         if self.dtype == DType::String {
             return Ok(tensor
-                .values::<Bytes>()?
+                .values::<Text>()?
                 .chunks(self.elements().max(1))
                 .map(|row| Row::Strings(row.into()))
                 .collect());
@@ -183,7 +183,7 @@ impl Table {
         let entries = self.entries.read();
         self.require_filled(entries.len())?;
         let as_row = |key: &[u8]| match self.keys.dtype {
-            DType::String => Row::Strings([Bytes::copy_from_slice(key)].into()),
+            DType::String => Row::Strings([Text::copy_of(key)].into()),
             _ => Row::Numbers(key.into()),
         };
         let Kind::Dense { reserved: [empty, _], least_buckets, max_load } = &self.kind else {
@@ -226,7 +226,7 @@ impl Table {
 
     fn key_bytes<'a>(&self, keys: &'a Tensor) -> Result<Vec<&'a [u8]>> {
         Ok(match self.keys.dtype {
-            DType::String => keys.values::<Bytes>()?.iter().map(|key| &key[..]).collect(),
+            DType::String => keys.values::<Text>()?.iter().map(|key| &key[..]).collect(),
             dtype => keys.bytes().chunks(self.keys.elements() * dtype.width()).collect(),
         })
     }

@@ -14,7 +14,7 @@ fn initialise(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
     let [table, path] = call.inputs()?;
     let table = table.object::<Table>()?;
     require!(table.kind == Kind::Fixed, "a mutable table has no initialiser");
-    let (content, name) = (read_file(call, path)?, quoted(path.item::<Bytes>()?));
+    let (content, name) = (read_file(call, path)?, quoted(path.item::<Text>()?));
     let fill = || {
         let lines = lines(&content, call.attr::<i64>("vocab_size")?.try_into().ok())?;
         let keys = column(call, &lines, call.attr("key_index")?, table.keys.dtype)?;
@@ -28,12 +28,12 @@ fn initialise(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 /// Exactly `count` lines, if that is given.
-fn lines(content: &Bytes, count: Option<usize>) -> Result<Vec<Bytes>> {
+fn lines(content: &Text, count: Option<usize>) -> Result<Vec<Text>> {
     let mut lines = Vec::new();
     for line in content.split_inclusive(|&byte| byte == b'\n').take(count.unwrap_or(usize::MAX)) {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let line = if line.contains(&b'\r') {
-            line.iter().copied().filter(|&byte| byte != b'\r').collect()
+            line.iter().copied().filter(|&byte| byte != b'\r').collect::<Vec<_>>().into()
         } else {
             content.slice_ref(line)
         };
@@ -45,14 +45,14 @@ fn lines(content: &Bytes, count: Option<usize>) -> Result<Vec<Bytes>> {
     Ok(lines)
 }
 
-fn column(call: &Call<'_>, lines: &[Bytes], index: i64, dtype: DType) -> Result<Tensor> {
-    let [delimiter] = call.attr::<Bytes>("delimiter")?[..] else { bail!("the delimiter must be one byte") };
+fn column(call: &Call<'_>, lines: &[Text], index: i64, dtype: DType) -> Result<Tensor> {
+    let [delimiter] = call.attr::<Text>("delimiter")?[..] else { bail!("the delimiter must be one byte") };
     if index == LINE_NUMBER {
         require!(dtype == DType::I64, "line numbers are int64, and the table wants {dtype}");
         let first: i64 = call.attr("offset")?;
         return Ok(Tensor::vector((0..lines.len() as i64).map(|line| line.wrapping_add(first)).collect()));
     }
-    let field = |(number, line): (usize, &Bytes)| {
+    let field = |(number, line): (usize, &Text)| {
         let field =
             if index == WHOLE_LINE { Some(&line[..]) } else { line.split(|&b| b == delimiter).nth(index as usize) };
         Ok(line.slice_ref(field.ok_or_else(|| error!("line {number} has no column {index}"))?))

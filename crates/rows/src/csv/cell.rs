@@ -1,7 +1,7 @@
 //! One cell as a tensor: text, a number as a spreadsheet shows it, or a JSON list.
 
 use serde_json::Value;
-use thalweg_tensor::{Bytes, DType, Result, Tensor, error};
+use thalweg_tensor::{DType, Result, Tensor, Text, error};
 
 use crate::schema::quoted;
 use crate::{Field, json};
@@ -36,7 +36,7 @@ pub(super) fn parse(cell: &[u8], field: &Field, mark: DecimalMark) -> Result<Ten
     if field.dtype == DType::String {
         let may_be_list = field.shape.0.iter().flatten().any(|&size| size != Some(1));
         let as_list = may_be_list.then(list).flatten();
-        return as_list.unwrap_or_else(|| Ok(Tensor::scalar(Bytes::copy_from_slice(cell))));
+        return as_list.unwrap_or_else(|| Ok(Tensor::scalar(Text::copy_of(cell))));
     }
     let text = text.trim();
     let number = match mark {

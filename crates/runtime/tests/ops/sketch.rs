@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 use thalweg_formats::message::parse;
 use thalweg_graph::{Graph, Port, Request, op_definition};
 use thalweg_runtime::{Compile, Options, Session, SharedGraph};
-use thalweg_tensor::{Bytes, DType, Element, Result, Tensor};
+use thalweg_tensor::{DType, Element, Result, Tensor, Text};
 
 #[derive(Default)]
 pub struct Sketch {
@@ -64,7 +64,7 @@ impl Sketch {
     }
 
     pub fn texts(&self, shape: &[usize], words: &'static str) -> Port {
-        self.fed(shape, &words.split(' ').map(Bytes::from).collect::<Vec<_>>())
+        self.fed(shape, &words.split(' ').map(Text::from).collect::<Vec<_>>())
     }
 
     pub fn session(&self, compile: Compile) -> Session {

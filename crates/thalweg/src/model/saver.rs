@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use thalweg_formats::proto::variable_def::SaveSliceInfo;
 use thalweg_formats::proto::{SaverDef, VariableDef, saver_def};
 use thalweg_graph::{Draft, Graph, NodeId, PartialShape, Port, attr, unique_name};
-use thalweg_tensor::{Bytes, Tensor as Data};
+use thalweg_tensor::{Tensor as Data, Text};
 
 use crate::{DType, Result, Variable};
 
@@ -83,7 +83,7 @@ impl Nodes<'_> {
     }
 
     fn strings(&mut self, strings: Vec<String>) -> Result<Port> {
-        let value = attr::tensor_proto(&Data::vector(strings.into_iter().map(Bytes::from).collect()))?;
+        let value = attr::tensor_proto(&Data::vector(strings.into_iter().map(Text::from).collect()))?;
         Ok(self.add(Draft::new("Const", "").attr("dtype", DType::String).attr("value", value))?.output(0))
     }
 

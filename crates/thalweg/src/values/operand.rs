@@ -1,6 +1,6 @@
 use thalweg_formats::proto::NodeDef;
 use thalweg_graph::{Operation, attr, op_definition};
-use thalweg_tensor::{Bytes, Tensor as Data, error, require};
+use thalweg_tensor::{Tensor as Data, Text, error, require};
 
 use super::{Datum, frames};
 use crate::{DType, Result, Tensor, Value, Variable};
@@ -100,7 +100,7 @@ conversions! {
     Variable: |variable| Kind::Variable(variable);
     &Variable: |variable| Kind::Variable(variable.clone());
     bool: |truth| Kind::Value(Tensor::scalar(truth).into());
-    &str: |text| Kind::Value(Tensor(Data::scalar(Bytes::copy_from_slice(text.as_bytes()))).into());
+    &str: |text| Kind::Value(Tensor(Data::scalar(Text::copy_of(text.as_bytes()))).into());
 }
 
 macro_rules! numbers {

@@ -21,7 +21,7 @@ pub(super) struct Cells {
     has_summed: bool,
     pub(super) is_closed: bool,
     /// The handles of its gradients, by the name of the differentiation that asked.
-    pub(super) gradients: FxHashMap<Bytes, Tensor>,
+    pub(super) gradients: FxHashMap<Text, Tensor>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -42,7 +42,7 @@ pub(super) fn new(call: &Call<'_>, cells: Cells) -> Tensor {
     }
     let text = format!("{}_{}", call.name(), NEXT.fetch_add(1, Ordering::Relaxed)).into_bytes();
     BY_NAME.lock().insert(text.clone(), Arc::downgrade(&array));
-    let pair = Tensor::vector(vec![Bytes::from("_tensor_arrays"), Bytes::from_owner(Name { text, _array: array })]);
+    let pair = Tensor::vector(vec![Text::from("_tensor_arrays"), Text::from_owner(Name { text, _array: array })]);
     if output.is_ref { Variable::holding(&call.name(), pair) } else { pair }
 }
 
@@ -50,7 +50,7 @@ pub(super) fn open<T>(handle: &Tensor, use_cells: impl FnOnce(&mut Cells) -> Res
     let named;
     let array = match handle.dtype() {
         DType::String => {
-            let [_, name] = handle.values::<Bytes>()? else { bail!("the handle of a TensorArray is two strings") };
+            let [_, name] = handle.values::<Text>()? else { bail!("the handle of a TensorArray is two strings") };
             named = BY_NAME.lock().get(&name[..]).and_then(Weak::upgrade);
             named.as_deref().ok_or_else(|| error!(NotFound, "there is no array {:?}", String::from_utf8_lossy(name)))?
         }

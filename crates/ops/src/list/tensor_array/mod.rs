@@ -57,7 +57,7 @@ fn create(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
 }
 
 fn gradient(call: &mut Call<'_>) -> Result<Vec<Tensor>> {
-    let source: Bytes = call.attr("source")?;
+    let source: Text = call.attr("source")?;
     let leading = call.inputs.get(2).map_or(Ok(PartialShape::known(&[])), partial_shape)?;
     let leading = leading.complete().ok_or_else(|| error!("the shape {leading} must not be open"))?;
     handle::open(&call.inputs[0], |cells| {
