@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 use thalweg_ir::{Machine, eval};
 use thalweg_kernels::gemm::Packed;
 use thalweg_kernels::lanes::Operands;
-use thalweg_kernels::{Disjoint, Epilogue, bands, strided};
-use thalweg_tensor::{AlignedBytes, Result, Tensor, View};
+use thalweg_kernels::{Disjoint, Epilogue, Shelf, bands, strided};
+use thalweg_tensor::{Result, Tensor, View};
 
 use crate::bind::{Binding, BoundLoop, BoundProduct, BoundStep, Buffer, Place, RightSource};
 use crate::prepare::Weight;
@@ -37,10 +37,11 @@ impl Binding {
     ) -> Result<Vec<Tensor>> {
         let mut outputs = Vec::with_capacity(self.outputs.len());
         for (dtype, shape) in &self.outputs {
-            outputs.push(Tensor::zeros(*dtype, shape)?);
+            // SAFETY: a step fills each output, and no tensor is returned unless every step has run.
+            outputs.push(unsafe { Tensor::unwritten(*dtype, shape) }?);
         }
-        let spare = backend.arenas.lock().pop().filter(|arena| arena.len() >= self.arena_bytes);
-        let arena = spare.map_or_else(|| AlignedBytes::zeroed(self.arena_bytes), Ok)?;
+        let spare = backend.arenas.lock().pop().filter(|arena| arena.bytes() >= self.arena_bytes);
+        let arena = spare.map_or_else(|| Shelf::expecting(self.arena_bytes).take(self.arena_bytes), Ok)?;
         let addresses = outputs.iter_mut().map(|output| output.bytes_mut().as_mut_ptr()).collect();
         let memory = Memory { inputs, weights, outputs: addresses, arena: arena.address() };
 
@@ -137,6 +138,7 @@ impl<'a> Parts<'a> {
                 Weight::Plain(tensor) => Right::Plain(tensor.values()?),
                 Weight::Packed(packed) => Right::Packed(packed),
                 Weight::Winograd(filter) => Right::Winograd(filter),
+                Weight::Tall(filter) => Right::Tall(filter),
             },
         })
     }

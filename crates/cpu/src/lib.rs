@@ -24,8 +24,9 @@ pub use plan::Plan;
 pub use profile::{Outline, Timing};
 pub use strides::Strided;
 use thalweg_ir::{Function, Machine};
+use thalweg_kernels::Piece;
 pub use thalweg_opt::{PASS_NAMES, Passes};
-use thalweg_tensor::{AlignedBytes, Result};
+use thalweg_tensor::Result;
 
 /// What the plans of one session share.
 pub struct Backend {
@@ -34,7 +35,7 @@ pub struct Backend {
     uses_bf16: bool,
     weights: prepare::Store,
     /// Each run that is under way has taken one of these, or made a new one.
-    arenas: Mutex<Vec<AlignedBytes>>,
+    arenas: Mutex<Vec<Piece>>,
 }
 
 impl Backend {

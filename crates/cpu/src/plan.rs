@@ -141,7 +141,8 @@ impl Plan {
         {
             return Ok(weights.clone());
         }
-        let weights: Arc<[_]> = prepare(backend, &self.schedule.function, &self.wants, inputs)?.into();
+        let is_first = recent.weights.is_none();
+        let weights: Arc<[_]> = prepare(backend, &self.schedule.function, &self.wants, inputs, is_first)?.into();
         recent.weights = Some((versions.collect(), weights.clone()));
         Ok(weights)
     }

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use thalweg_ir::{Function, Prim, Value, eval};
-use thalweg_kernels::bf16;
 use thalweg_kernels::gemm::Packed;
-use thalweg_kernels::winograd::Filter;
+use thalweg_kernels::winograd::{Filter, tall};
+use thalweg_kernels::{Shelf, bf16};
 use thalweg_tensor::{Result, Tensor};
 
 use crate::Backend;
@@ -28,6 +28,7 @@ pub(crate) enum Weight {
     Plain(Tensor),
     Packed(Packed),
     Winograd(Filter),
+    Tall(tall::Filter),
 }
 
 type Fingerprint = [u64; 2];
@@ -36,11 +37,13 @@ type Fingerprint = [u64; 2];
 #[derive(Default)]
 pub(crate) struct Store(Mutex<FxHashMap<Fingerprint, Weak<Weight>>>);
 
+/// Weights that are prepared for the first time share their pages. Those that have changed will probably change again.
 pub(crate) fn prepare(
     backend: &Backend,
     function: &Function,
     wants: &[Want],
     inputs: &[&Tensor],
+    is_first: bool,
 ) -> Result<Vec<Arc<Weight>>> {
     let formulas = fingerprints(function, inputs);
     let keys: Vec<_> = wants.iter().map(|(value, packing)| fingerprint(&(formulas[value.index()], packing))).collect();
@@ -60,6 +63,10 @@ pub(crate) fn prepare(
             function[value].args.iter().for_each(|arg| uses[arg.index()] += 1);
         }
     }
+    let packed = missing.values().flatten().map(|&want| &wants[want]).filter(|(_, packing)| packing.is_some());
+    let floats = packed.map(|&(value, _)| function[value].ty.count().eval(&[]) as usize).fold(0, usize::saturating_add);
+    let shelf =
+        &mut if is_first { Shelf::expecting(floats.saturating_mul(size_of::<f32>())) } else { Shelf::default() };
     let mut live = FxHashMap::<Value, Tensor>::default();
     for value in function.values() {
         if !is_needed(value, &uses) {
@@ -84,12 +91,17 @@ pub(crate) fn prepare(
         for &want in missing.get(&value).into_iter().flatten() {
             weights[want] = Some(Arc::new(match &wants[want].1 {
                 &Some(Packing::Winograd(tile, sizes)) => {
-                    Weight::Winograd(Filter::new(&backend.machine, tensor.values()?, tile, sizes)?)
+                    Weight::Winograd(Filter::new(&backend.machine, shelf, tensor.values()?, tile, sizes)?)
+                }
+                &Some(Packing::Tall(sizes)) => {
+                    Weight::Tall(tall::Filter::new(&backend.machine, shelf, tensor.values()?, sizes)?)
                 }
                 Some(Packing::Matrices(matrices)) => {
-                    Weight::Packed(Packed::new(&backend.machine, tensor.values()?, matrices)?)
+                    Weight::Packed(Packed::new(&backend.machine, shelf, tensor.values()?, matrices)?)
                 }
-                Some(Packing::Bf16(matrix)) => Weight::Packed(bf16::pack(&backend.machine, tensor.values()?, matrix)?),
+                Some(Packing::Bf16(matrix)) => {
+                    Weight::Packed(bf16::pack(&backend.machine, shelf, tensor.values()?, matrix)?)
+                }
                 None => Weight::Plain(tensor.clone()),
             }));
         }

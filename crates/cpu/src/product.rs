@@ -7,6 +7,7 @@ use thalweg_kernels::depthwise::{depthwise, is_depthwise};
 use thalweg_kernels::gemm::{Gemm, Matrices, Packed};
 use thalweg_kernels::strided::Layout;
 use thalweg_kernels::window::{Slide, Window};
+use thalweg_kernels::winograd::tall;
 use thalweg_kernels::{Disjoint, Epilogue, Isa, Machine, bf16, winograd};
 use thalweg_opt::Product;
 use thalweg_tensor::{Result, bail};
@@ -26,6 +27,7 @@ pub(crate) enum Right<'a> {
     Plain(&'a [f32]),
     Packed(&'a Packed),
     Winograd(&'a winograd::Filter),
+    Tall(&'a tall::Filter),
 }
 
 #[derive(Clone, Hash)]
@@ -33,6 +35,8 @@ pub(crate) enum Packing {
     Matrices(Matrices),
     /// With the channels and the filters.
     Winograd(winograd::Tile, [usize; 2]),
+    /// With the weights in a line of taps for each filter, and the filters.
+    Tall([usize; 2]),
     Bf16(Matrices),
 }
 
@@ -50,11 +54,13 @@ pub(crate) fn packing(backend: &Backend, function: &Function, product: &Product)
         let [input, output] = [&function[product.left.value()].ty, &inst.ty].map(|ty| ty.shape(&function.hints));
         let (input, output) = (input?, output?);
         let (window, filters) = (eval::window(axes, &input, &output, &function.hints), output[output.len() - 1]);
-        if backend.passes.winograd
-            && axes.len() <= 2
-            && let Some(tile) = winograd::Tile::best(backend.machine.isa(), &window, filters)
-        {
-            return Ok(Some(Packing::Winograd(tile, [window.channels, filters])));
+        if backend.passes.winograd && axes.len() <= 2 {
+            if let Some(tile) = winograd::Tile::best(backend.machine.isa(), &window, filters) {
+                return Ok(Some(Packing::Winograd(tile, [window.channels, filters])));
+            }
+            if tall::suits(&window, filters) {
+                return Ok(Some(Packing::Tall([window.axes[2].taps * window.channels, filters])));
+            }
         }
     }
     Ok(matrices.map(Packing::Matrices))
@@ -140,6 +146,7 @@ impl Kernel {
             (Kernel::Conv(conv), Right::Winograd(filter)) => {
                 winograd::convolve(machine, out, left, filter, conv.window(), epilogue)
             }
+            (Kernel::Conv(conv), Right::Tall(filter)) => tall::convolve(machine, out, left, filter, conv, epilogue),
             (Kernel::Depthwise(window), Right::Plain(filter)) => {
                 depthwise(machine, out, left, filter, window, epilogue)
             }

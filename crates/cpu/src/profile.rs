@@ -47,7 +47,7 @@ impl Binding {
         let (mut kernels, mut values, mut flops) = (Vec::new(), Vec::new(), 0);
         for (index, step) in indices.clone().zip(&plan.schedule.steps[indices.clone()]) {
             let method = match plan.packing(index) {
-                Some(Packing::Winograd(..)) => "winograd ",
+                Some(Packing::Winograd(..) | Packing::Tall(_)) => "winograd ",
                 Some(Packing::Bf16(_)) => "bf16 ",
                 _ => "",
             };

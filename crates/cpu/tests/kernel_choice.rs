@@ -42,6 +42,22 @@ fn a_wide_convolution_takes_winograd() {
 }
 
 #[test]
+fn a_long_filter_of_three_lines_takes_winograd() {
+    for (taps, channels, filters) in [(21, 6, 8), (71, 1, 2)] {
+        let layer = format!(
+            "fn(%x: f32[2, 30, 90, {channels}], stable %w: f32[3, {taps}, {channels}, {filters}]) {{
+                %conv: f32[2, 30, 90, {filters}] = conv %x, %w [1] [3, 1, 1, 1] [{taps}, 1, 1, {}]
+                %y = tanh %conv
+                return %y
+            }}",
+            taps / 2
+        );
+        let (kernels, error) = run(&Backend::new(Arc::new(Machine::new(2))), &layer);
+        assert!(kernels[0].starts_with("winograd") && error < 1e-4, "{kernels:?}, {error}");
+    }
+}
+
+#[test]
 fn bfloat16_is_used_when_asked_for() {
     let isa = Some(Isa::best()).filter(|isa| isa.has_bf16()).unwrap_or(Isa::available()[0]);
     let (kernels, error) = run(&Backend::new(Arc::new(Machine::with_isa(isa, 2))).with_bf16(true), RESIDUAL_BLOCK);

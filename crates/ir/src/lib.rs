@@ -27,6 +27,6 @@ pub use guards::{Guard, Guards};
 pub use prim::{Failure, Prim, Sliding};
 pub use size::Size;
 pub use thalweg_kernels::lanes::{Binary, Compare, Reduction, Unary};
-pub use thalweg_kernels::{Machine, adjoint, quant};
+pub use thalweg_kernels::{Machine, adjoint, indexed, quant};
 pub use update::Update;
 pub use val::{Operand, Val, WindowAxis};

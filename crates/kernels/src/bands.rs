@@ -66,16 +66,19 @@ pub fn run(machine: &Machine, out: &Disjoint<'_, f32>, source: &[f32], stages: &
     let last = stages[stages.len() - 1].0;
     let (height, lines) = (last.height().output, last.window().batch * last.height().output);
     let widest = stages.iter().map(|(layer, _)| layer.line_len() * layer.height().output / height).max().unwrap_or(1);
-    let (band, tasks) = (BAND_ELEMENTS.div_ceil(widest.max(1)).min(height), machine.threads().min(lines));
-    machine.for_each(tasks, usize::MAX, |task| {
+    let band = BAND_ELEMENTS.div_ceil(widest.max(1)).min(height);
+    let tasks = lines.div_ceil(band).next_multiple_of(machine.threads()).min(lines);
+    machine.in_runs(tasks, |own| {
         let mut chain = Chain::new(machine, stages, source.as_ptr(), band);
-        let (mut line, end) = (task * lines / tasks, (task + 1) * lines / tasks);
-        while line < end {
-            let (image, y) = (line / height, line % height);
-            let count = band.min(height - y).min(end - line);
-            // SAFETY: the lengths were checked, and each task has lines of its own.
-            unsafe { chain.compute(stages.len() - 1, out.at(0), image, y..y + count) };
-            line += count;
+        for task in own {
+            let (mut line, end) = (task * lines / tasks, (task + 1) * lines / tasks);
+            while line < end {
+                let (image, y) = (line / height, line % height);
+                let count = (height - y).min(end - line);
+                // SAFETY: the lengths were checked, and each task has lines of its own, and no more than a band.
+                unsafe { chain.compute(stages.len() - 1, out.at(0), image, y..y + count) };
+                line += count;
+            }
         }
     });
 }
@@ -200,7 +203,7 @@ mod tests {
                     let matrices = filter_matrices(filter.len() / bias.len(), bias.len(), 1);
                     (
                         Conv::new(machine.isa(), *window, 1, bias.len()).unwrap(),
-                        Packed::new(machine, filter, &matrices).unwrap(),
+                        Packed::new(machine, &mut Default::default(), filter, &matrices).unwrap(),
                     )
                 });
                 let [first, last] = convs.each_ref().map(|(conv, filter)| Layer::Conv(conv, filter));

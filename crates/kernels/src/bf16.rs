@@ -11,7 +11,7 @@ use crate::gemm::{Matrices, Packed};
 use crate::scratch::Scratch;
 use crate::simd::specialised;
 use crate::window::Window;
-use crate::{Disjoint, Epilogue, Isa, Machine};
+use crate::{Disjoint, Epilogue, Isa, Machine, Shelf};
 
 /// Whether the channels pair up, and there is enough to do for each to repay rounding it.
 pub fn suits(isa: Isa, channels: usize, filters: usize) -> bool {
@@ -30,13 +30,14 @@ fn pair(even: f32, odd: f32) -> f32 {
 /// From one matrix, whose sizes [`suits`] has approved.
 pub fn pack(
     machine: &Machine,
+    shelf: &mut Shelf,
     source: &[f32],
     Matrices { starts, sizes: [k, n], strides }: &Matrices,
 ) -> Result<Packed> {
     let at = |row: usize, column: usize| {
         source[starts.locate(0).wrapping_add_signed(row as isize * strides[0] + column as isize * strides[1])]
     };
-    let mut scratch = Scratch::exact(k / 2 * n * size_of::<f32>())?;
+    let mut scratch = Shelf::default().take(k / 2 * n * size_of::<f32>())?;
     let pairs = scratch.values(k / 2 * n);
     machine.fill(pairs, *n, 4 * n, |rows, out| {
         for (row, out) in rows.zip(out.chunks_exact_mut(*n)) {
@@ -45,7 +46,7 @@ pub fn pack(
                 .for_each(|(column, out)| *out = pair(at(2 * row, column), at(2 * row + 1, column)));
         }
     });
-    Ok(Packed::new(machine, pairs, &Matrices::dense(1, [k / 2, *n]))?.of_pairs())
+    Ok(Packed::new(machine, shelf, pairs, &Matrices::dense(1, [k / 2, *n]))?.of_pairs())
 }
 
 pub struct Rounded(Conv);
@@ -96,8 +97,10 @@ mod tests {
             let expected = convolved(&window, 1, &rounded(&source), &rounded(&filter), &vec![0.0; filters]);
             // The portable sets imitate the instruction.
             for machine in machines().iter().filter(|machine| machine.isa().has_bf16() || machine.isa().is_portable()) {
-                let (packed, mut out) =
-                    (pack(machine, &filter, &filter_matrices(rows, filters, 1)).unwrap(), vec![0.0; expected.len()]);
+                let (packed, mut out) = (
+                    pack(machine, &mut Shelf::default(), &filter, &filter_matrices(rows, filters, 1)).unwrap(),
+                    vec![0.0; expected.len()],
+                );
                 let conv = Rounded::new(machine.isa(), window, filters).unwrap();
                 conv.run(machine, &Disjoint::new(&mut out), &source, &packed, &Epilogue::NONE).unwrap();
                 assert!(

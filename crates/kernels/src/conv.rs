@@ -158,7 +158,9 @@ mod tests {
                     (noise(window.input_pixels() * channels, 1), noise(rows * filters, 2), noise(filters, 3));
                 let expected = convolved(&window, groups, &source, &filter, &bias);
                 check_everywhere((window, groups, filters), &expected, 1e-4, |machine, out| {
-                    let packed = Packed::new(machine, &filter, &filter_matrices(rows, filters, groups)).unwrap();
+                    let packed =
+                        Packed::new(machine, &mut Default::default(), &filter, &filter_matrices(rows, filters, groups))
+                            .unwrap();
                     let (conv, epilogue) = (
                         Conv::new(machine.isa(), window, groups, filters).unwrap(),
                         Epilogue { bias: Some(&bias), ..Epilogue::NONE },

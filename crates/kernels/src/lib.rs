@@ -25,6 +25,7 @@ pub mod quant;
 pub mod reduce;
 pub mod reference;
 mod scratch;
+mod shelf;
 mod simd;
 pub mod strided;
 #[cfg(test)]
@@ -35,4 +36,5 @@ pub mod winograd;
 
 pub use epilogue::Epilogue;
 pub use machine::{Disjoint, Machine};
+pub use shelf::{Piece, Shelf};
 pub use simd::Isa;

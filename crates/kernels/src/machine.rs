@@ -35,7 +35,16 @@ impl Machine {
 
     /// Runs `task(0..count)`, in parallel if their total `cost` is worth it.
     pub(crate) fn for_each(&self, count: usize, cost: usize, task: impl Fn(usize) + Sync) {
-        if count > 1 && self.is_worth_sharing(cost) { self.pool.run(count, &task) } else { (0..count).for_each(task) }
+        if self.is_worth_sharing(cost) {
+            self.in_runs(count, move |tasks| tasks.for_each(&task))
+        } else {
+            (0..count).for_each(task)
+        }
+    }
+
+    /// Runs the tasks `0..count` in parallel. Each call of `work` gets consecutive ones, in ascending order.
+    pub(crate) fn in_runs(&self, count: usize, work: impl Fn(&mut dyn Iterator<Item = usize>) + Sync) {
+        if self.threads() > 1 { self.pool.run(count, &work) } else { work(&mut (0..count)) }
     }
 
     pub(crate) fn is_worth_sharing(&self, cost: usize) -> bool {
@@ -48,7 +57,7 @@ impl Machine {
         match (tasks, count) {
             (_, 0) => {}
             _ if tasks < 2 || self.threads() == 1 => work(0..count),
-            _ => self.pool.run(tasks, &|task| work(task * count / tasks..(task + 1) * count / tasks)),
+            _ => self.for_each(tasks, usize::MAX, move |task| work(task * count / tasks..(task + 1) * count / tasks)),
         }
     }
 

@@ -13,6 +13,9 @@ use crate::{Machine, strided};
 const STRIP: usize = 256;
 /// Rows are summed this many at a time, and then those sums, which keeps rounding errors small.
 const BLOCK_ROWS: usize = 512;
+const MAX_PARTS: usize = 16;
+const MIN_PART_ROWS: usize = 12;
+const MIN_PART_ELEMENTS: usize = 16 << 10;
 
 /// `[outer, len, inner]` for one axis of a shape.
 pub fn around(shape: &[usize], axis: usize) -> [usize; 3] {
@@ -39,30 +42,16 @@ pub fn reduce(
         });
     } else {
         let combine = Combine { kernel: lanes::binary(machine.isa(), op.combiner(), dtype)?, width };
-        let (strips, out) = (inner.div_ceil(STRIP), Disjoint::new(out));
-        machine.split(outer * strips, len * inner.min(STRIP), |items| {
-            let mut scratch = Scratch::for_task(2 * STRIP * width);
-            let (total, partial) = scratch.values::<u8>(2 * STRIP * width).split_at_mut(STRIP * width);
-            for (slab, first) in items.map(|item| (item / strips, item % strips * STRIP)) {
-                let (pitch, bytes) = (inner * width, STRIP.min(inner - first) * width);
-                let source = &source[slab * len * pitch..][..len * pitch];
-                let start = slab * pitch + first * width;
-                // SAFETY: each item has its own strip of the output.
-                let out = unsafe { out.slice(start..start + bytes) };
-                // Several short rows side by side make one that fills the vectors.
-                let abreast = (STRIP / inner).clamp(1, len);
-                let (whole, rest) = source.split_at(len / abreast * abreast * pitch);
-                let (total, partial) = (&mut total[..abreast * bytes], &mut partial[..abreast * bytes]);
-                for (index, block) in whole.chunks(BLOCK_ROWS * abreast * pitch).enumerate() {
-                    let rows = block.chunks(abreast * pitch).map(|row| &row[first * width..][..abreast * bytes]);
-                    combine.all(if index == 0 { total } else { partial }, rows);
-                    if index > 0 {
-                        combine.absorb(total, partial);
-                    }
-                }
-                combine.all(out, total.chunks(bytes).chain(rest.chunks(pitch)));
-            }
-        });
+        // A few slabs are cut across, so that each thread reads the rows that it has just written.
+        let parts = (MAX_PARTS / outer.max(1)).min(len / MIN_PART_ROWS).min(len * inner / MIN_PART_ELEMENTS);
+        if let Some(parts) = parts.checked_ilog2().filter(|&log| log > 0).map(|log| 1 << log) {
+            let mut scratch = Scratch::new(parts * out.len())?;
+            let partial = scratch.values(parts * out.len());
+            combine.columns(machine, partial, source, extents, parts);
+            combine.columns(machine, out, partial, [outer, parts, inner], 1);
+        } else {
+            combine.columns(machine, out, source, extents, 1);
+        }
     }
     Ok(())
 }
@@ -106,6 +95,34 @@ impl Combine {
         unsafe { (self.kernel)(total, &[total, row.as_ptr(), total], count) }
     }
 
+    /// Cuts the rows of each slab into parts, and reduces each part to a row of `out`.
+    fn columns(&self, machine: &Machine, out: &mut [u8], source: &[u8], [outer, len, inner]: [usize; 3], parts: usize) {
+        let (width, strips, out) = (self.width, inner.div_ceil(STRIP), Disjoint::new(out));
+        machine.split(outer * parts * strips, len / parts * inner.min(STRIP), |items| {
+            let mut scratch = Scratch::for_task(2 * STRIP * width);
+            let (total, partial) = scratch.values::<u8>(2 * STRIP * width).split_at_mut(STRIP * width);
+            for (part, first) in items.map(|item| (item / strips, item % strips * STRIP)) {
+                let (pitch, bytes) = (inner * width, STRIP.min(inner - first) * width);
+                let rows = part * len / parts..(part + 1) * len / parts;
+                let (source, start) = (&source[rows.start * pitch..rows.end * pitch], part * pitch + first * width);
+                // SAFETY: each item has its own strip of the output.
+                let out = unsafe { out.slice(start..start + bytes) };
+                // Several short rows side by side make one that fills the vectors.
+                let abreast = (STRIP / inner).clamp(1, rows.len());
+                let (whole, rest) = source.split_at(rows.len() / abreast * abreast * pitch);
+                let (total, partial) = (&mut total[..abreast * bytes], &mut partial[..abreast * bytes]);
+                for (index, block) in whole.chunks(BLOCK_ROWS * abreast * pitch).enumerate() {
+                    let rows = block.chunks(abreast * pitch).map(|row| &row[first * width..][..abreast * bytes]);
+                    self.all(if index == 0 { total } else { partial }, rows);
+                    if index > 0 {
+                        self.absorb(total, partial);
+                    }
+                }
+                self.all(out, total.chunks(bytes).chain(rest.chunks(pitch)));
+            }
+        });
+    }
+
     fn all<'a>(&self, total: &mut [u8], mut rows: impl Iterator<Item = &'a [u8]>) {
         if let Some(first) = rows.next() {
             total.copy_from_slice(first);
@@ -127,7 +144,7 @@ mod tests {
         let columns = [2, 3, 85, 128, 129, 255, 256, 257]
             .into_iter()
             .flat_map(|inner| [1, 2, 86, 513].map(|len| [2, len, inner]));
-        rows.into_iter().chain(columns).chain([[1, 70_000, 2], [0, 3, 2]])
+        rows.into_iter().chain(columns).chain([[1, 70_000, 2], [3, 101, 700], [0, 3, 2], [0, 300, 300]])
     }
 
     fn scalar(op: Reduction, values: impl Iterator<Item = f32>) -> f32 {

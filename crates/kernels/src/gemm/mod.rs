@@ -26,6 +26,8 @@ use crate::{Disjoint, Epilogue, Isa, Machine};
 const MAX_BLOCK_ROWS: usize = 144;
 /// What a block's sums may take of the second-level cache.
 const BLOCK_ELEMENTS: usize = 32 << 10;
+/// Tasks this small let a thread that is ahead take over from one that was held up.
+const TASK_COST: usize = 64 << 10;
 
 /// Adjacent elements of a row, at some distance from its start.
 #[derive(Clone, Copy, Debug)]
@@ -49,8 +51,26 @@ pub struct Gemm {
     left_len: usize,
     /// A product of one row starts where its last run ended, with what is still in the cache. In a fixed order, weights
     /// that just fail to fit would each be evicted just before their turn.
-    goes_backwards: AtomicBool,
+    goes_backwards: Box<Flag>,
 }
+
+/// In a cache line of its own, so that writing it takes nothing from the other threads.
+#[derive(Default)]
+#[repr(align(128))]
+struct Flag(AtomicBool);
+
+/// The memory of one run.
+#[derive(Clone, Copy)]
+struct Operands<'a> {
+    out: *mut f32,
+    left: *const f32,
+    right: &'a Packed,
+    epilogue: &'a Epilogue<'a>,
+    is_backwards: bool,
+}
+
+// SAFETY: tasks only read `left`, and each writes a block of its own.
+unsafe impl Sync for Operands<'_> {}
 
 impl Gemm {
     /// The left operand's rows are `k` adjacent elements each.
@@ -80,7 +100,7 @@ impl Gemm {
             right_matrices,
             is_interleaved,
             left_len,
-            goes_backwards: false.into(),
+            goes_backwards: Box::default(),
         }
     }
 
@@ -102,18 +122,18 @@ impl Gemm {
 
         // Streaming the right operand costs as much as a few rows of arithmetic.
         let cost = count * (m + 6) * k.max(8) * n / 12;
-        if m == 1 && k * n > BLOCK_ELEMENTS {
-            self.goes_backwards.fetch_not(Ordering::Relaxed);
-        }
+        let is_backwards = m == 1 && k * n > BLOCK_ELEMENTS && self.goes_backwards.0.fetch_not(Ordering::Relaxed);
+        let operands = Operands { out: out.at(0), left: left.as_ptr(), right, epilogue, is_backwards };
         if !machine.is_worth_sharing(cost) && m <= MAX_BLOCK_ROWS && m * n <= BLOCK_ELEMENTS {
             for matrix in 0..count {
                 // SAFETY: the operands were checked above.
-                unsafe { self.block(out.at(0), left.as_ptr(), right, epilogue, matrix, 0..m, 0..self.format.panels()) }
+                unsafe { self.block(&operands, matrix, 0..m, 0..self.format.panels()) }
             }
             return;
         }
         let threads = if machine.is_worth_sharing(cost) { machine.threads() } else { 1 };
-        let wanted = (threads * if m < 4 || threads == 1 { 1 } else { 4 }).div_ceil(count);
+        let tasks_each = if m < 4 || threads == 1 { 1 } else { (cost / threads / TASK_COST).clamp(4, 16) };
+        let wanted = (threads * tasks_each).div_ceil(count);
         let (row_tiles, panels) =
             (m.div_ceil(self.format.tile_rows), self.format.panels().div_ceil(self.format.abreast()));
         let mut row_blocks = row_tiles.div_ceil(MAX_BLOCK_ROWS / self.format.tile_rows);
@@ -125,7 +145,7 @@ impl Gemm {
         }
         row_blocks = row_blocks.max(wanted.div_ceil(column_blocks)).min(row_tiles);
 
-        machine.for_each(count * row_blocks * column_blocks, cost, |task| {
+        machine.for_each(count * row_blocks * column_blocks, cost, move |task| {
             let (matrix, block) = (task / (row_blocks * column_blocks), task % (row_blocks * column_blocks));
             let (row, column) = if shares_columns {
                 (block % row_blocks, block / row_blocks)
@@ -137,17 +157,7 @@ impl Gemm {
                 |block: usize| (block * panels / column_blocks * self.format.abreast()).min(self.format.panels());
             let panels = first_panel(column)..first_panel(column + 1);
             // SAFETY: the operands were checked above, and each task has a block of its own.
-            unsafe {
-                self.block(
-                    out.at(0),
-                    left.as_ptr(),
-                    right,
-                    epilogue,
-                    matrix,
-                    first_row(row)..first_row(row + 1),
-                    panels,
-                )
-            }
+            unsafe { self.block(&operands, matrix, first_row(row)..first_row(row + 1), panels) }
         });
     }
 
@@ -170,11 +180,12 @@ impl Gemm {
         rows: Range<usize>,
     ) {
         let step = (BLOCK_ELEMENTS / 4 / self.format.n.max(1)).next_multiple_of(24).clamp(24, MAX_BLOCK_ROWS);
+        let operands = Operands { out, left, right, epilogue, is_backwards: false };
         for first in rows.clone().step_by(step) {
             for matrix in 0..self.left_matrices.len() {
                 let rows = first..rows.end.min(first + step);
                 // SAFETY: passed on.
-                unsafe { self.block(out, left, right, epilogue, matrix, rows, 0..self.format.panels()) }
+                unsafe { self.block(&operands, matrix, rows, 0..self.format.panels()) }
             }
         }
     }
@@ -186,17 +197,8 @@ impl Gemm {
 
     /// # Safety
     /// The operands have passed the checks of [`Gemm::run`], and no other thread has this block.
-    #[allow(clippy::too_many_arguments)]
-    unsafe fn block(
-        &self,
-        out: *mut f32,
-        left: *const f32,
-        right: &Packed,
-        epilogue: &Epilogue<'_>,
-        matrix: usize,
-        rows: Range<usize>,
-        panels: Range<usize>,
-    ) {
+    unsafe fn block(&self, operands: &Operands<'_>, matrix: usize, rows: Range<usize>, panels: Range<usize>) {
+        let &Operands { out, left, right, epilogue, is_backwards } = operands;
         let (Format { n, panel_width, .. }, pitch) = (self.format, self.pitch());
         let (left, right_matrix) =
             (left.wrapping_add(self.left_matrices.locate(matrix)), self.right_matrices.locate(matrix));
@@ -211,7 +213,7 @@ impl Gemm {
         unsafe {
             if self.left_rows.len() == 1 && panel_width > 1 && !right.has_pairs {
                 let row = Row { left: left.wrapping_add(self.left_rows.locate(0)), ..row };
-                row.run(panels.clone(), self.goes_backwards.load(Ordering::Relaxed));
+                row.run(panels.clone(), is_backwards);
             } else {
                 self.tiles(&row, rows.clone(), panels.clone());
             }
@@ -241,8 +243,11 @@ impl Gemm {
             for panel in panels.clone().step_by(self.format.abreast()) {
                 let width = (panel_width * self.format.abreast()).min(n - panel * panel_width);
                 let panel_start = panel * panel_width;
-                let next =
-                    if panel + 1 < panels.end || is_last { (chunk, panel + 1) } else { (chunk + 1, panels.start) };
+                let next = match is_last {
+                    _ if panel + 1 < panels.end => (chunk, panel + 1),
+                    false => (chunk + 1, panels.start),
+                    true => (0, panels.end),
+                };
                 let (panel, depth) = right.panel(matrix, chunk, panel);
                 let tiles = Tiles {
                     left,

@@ -5,7 +5,7 @@ use thalweg_tensor::Result;
 use crate::scratch::Scratch;
 use crate::simd::{shuffle, specialised};
 use crate::strided::Layout;
-use crate::{Disjoint, Isa, Machine};
+use crate::{Disjoint, Isa, Machine, Shelf};
 
 const MAX_CHUNK_DEPTH: usize = 384;
 
@@ -94,8 +94,8 @@ pub struct Packed {
 
 impl Packed {
     /// For weights, which are kept.
-    pub fn new(machine: &Machine, source: &[f32], matrices: &Matrices) -> Result<Packed> {
-        Packed::fill(machine, source, matrices, Scratch::exact)
+    pub fn new(machine: &Machine, shelf: &mut Shelf, source: &[f32], matrices: &Matrices) -> Result<Packed> {
+        Packed::fill(machine, source, matrices, |bytes| Scratch::kept(shelf, bytes))
     }
 
     /// For one product, in memory that the thread will use again.
@@ -107,7 +107,7 @@ impl Packed {
         machine: &Machine,
         source: &[f32],
         matrices: &Matrices,
-        allocate: fn(usize) -> Result<Scratch>,
+        allocate: impl FnOnce(usize) -> Result<Scratch>,
     ) -> Result<Packed> {
         let (&Matrices { ref starts, sizes: [k, n], strides }, count) = (matrices, matrices.starts.len());
         let format = Format::new(machine.isa(), k, n);

@@ -51,7 +51,12 @@ impl Row<'_> {
     /// One set of sums could not hide the latency of a multiply-add, so four take turns.
     #[inline(always)]
     unsafe fn panel<V: Vector, const VECTORS: usize>(&self, panel: usize, width: usize) {
-        let mut sets = [[V::zero(); VECTORS]; 4];
+        let (mut sets, first) = ([[V::zero(); VECTORS]; 4], panel * self.right.format.panel_width);
+        if let Some(residual) = self.epilogue.residual {
+            for at in (first..first + width).step_by(FLOATS_IN_A_LINE) {
+                prefetch_near(residual.at(self.element + at));
+            }
+        }
         // SAFETY: as for `run`.
         unsafe {
             for (chunk, runs) in self.chunks.iter().enumerate() {
@@ -69,7 +74,7 @@ impl Row<'_> {
                     }
                 }
             }
-            let ([a, b, c, d], first) = (sets, panel * self.right.format.panel_width);
+            let [a, b, c, d] = sets;
             for vector in 0..VECTORS {
                 let (at, count) = (first + vector * V::LANES, width - vector * V::LANES);
                 let sum = (a[vector] + b[vector]) + (c[vector] + d[vector]);

@@ -51,7 +51,7 @@ fn multiplies_as_a_scalar_loop_does() {
             [(&transposed, Matrices { strides: [1, k as isize], ..dense.clone() }), (&right, dense)]
         {
             check_everywhere(size, &expected(2, size, &left, &right), 2e-4, |machine, out| {
-                let packed = Packed::new(machine, source, &matrices).unwrap();
+                let packed = Packed::new(machine, &mut Default::default(), source, &matrices).unwrap();
                 gemm(machine, 2, size).run(machine, &Disjoint::new(out), &left, &packed, &Epilogue::NONE);
             });
         }

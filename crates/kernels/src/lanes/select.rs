@@ -20,8 +20,8 @@ pub(super) fn compare(isa: Isa, op: Compare, dtype: DType) -> Result<Kernel> {
     Ok(match (dtype, op) {
         (DType::F32, _) => ordered!(f32, autovectorised isa),
         (DType::F64, _) => ordered!(f64, elementwise),
-        (DType::I32, _) => ordered!(i32, elementwise),
-        (DType::I64, _) => ordered!(i64, elementwise),
+        (DType::I32, _) => ordered!(i32, autovectorised isa),
+        (DType::I64, _) => ordered!(i64, autovectorised isa),
         (DType::U64, _) => ordered!(u64, elementwise),
         (DType::C64, Compare::Equal) => elementwise!(|a: Complex32, b: Complex32| -> bool { a == b }),
         (DType::C64, Compare::NotEqual) => elementwise!(|a: Complex32, b: Complex32| -> bool { a != b }),

@@ -39,8 +39,6 @@ macro_rules! by_width {
     };
 }
 
-pub(crate) use by_width;
-
 impl Block {
     /// # Safety
     /// The block lies within both arrays, which do not overlap.

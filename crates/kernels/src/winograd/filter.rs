@@ -3,8 +3,7 @@
 use thalweg_tensor::Result;
 
 use super::{DEPTH, Tile, VECTORS, transform};
-use crate::scratch::Scratch;
-use crate::{Isa, Machine};
+use crate::{Isa, Machine, Piece, Shelf};
 
 /// For square tiles, which line holds each tap as it was. The first and the last are points too. The middle one follows
 /// the points, for a tile that is not finite.
@@ -16,16 +15,22 @@ pub struct Filter {
     pub(super) tile: Tile,
     pub(super) channels: usize,
     pub(super) filters: usize,
-    data: Scratch,
+    data: Piece,
 }
 
 impl Filter {
     /// From `[taps, 3, channels, filters]`.
-    pub fn new(machine: &Machine, source: &[f32], tile: Tile, [channels, filters]: [usize; 2]) -> Result<Filter> {
+    pub fn new(
+        machine: &Machine,
+        shelf: &mut Shelf,
+        source: &[f32],
+        tile: Tile,
+        [channels, filters]: [usize; 2],
+    ) -> Result<Filter> {
         let width = VECTORS * machine.isa().lanes();
         let (line_len, count) = (3 * channels * width, stored_lines(tile));
         let len = filters.div_ceil(width) * count * line_len;
-        let mut data = Scratch::exact(len * size_of::<f32>())?;
+        let mut data = shelf.take(len * size_of::<f32>())?;
         machine.fill(data.values::<f32>(len), line_len, line_len, |lines, out| {
             for (line, out) in lines.zip(out.chunks_exact_mut(line_len)) {
                 let first = line / count * width;

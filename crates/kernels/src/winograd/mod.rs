@@ -10,6 +10,7 @@
 mod block;
 mod filter;
 mod sliver;
+pub mod tall;
 mod transform;
 
 use crate::simd::specialised;
@@ -157,7 +158,7 @@ mod tests {
             }
             let expected = convolved(&window, 1, &source, &filter, &bias);
             check_everywhere((window, filters), &expected, 1e-4, |machine, out| {
-                let filter = Filter::new(machine, &filter, tile, [channels, filters]).unwrap();
+                let filter = Filter::new(machine, &mut Default::default(), &filter, tile, [channels, filters]).unwrap();
                 let epilogue = Epilogue { bias: Some(&bias), ..Epilogue::NONE };
                 convolve(machine, &Disjoint::new(out), &source, &filter, &window, &epilogue);
             });

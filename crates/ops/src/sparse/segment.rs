@@ -1,5 +1,7 @@
 //! Sums of chosen rows of a table: the combiner of an embedding lookup.
 
+use thalweg_ir::indexed;
+
 use crate::array::runs::row_len;
 use crate::list::length;
 use crate::prelude::*;
@@ -79,13 +81,12 @@ fn combine(call: &mut Call<'_>, combiner: Combiner) -> Result<Vec<Tensor>> {
     }
     // Models use float32, which is worth summing without a copy of the rows.
     let mut combined = Tensor::zeros(DType::F32, &[&[len], &table.shape()[1..]].concat())?;
-    let (width, table, sums, mut rows) =
-        (row_len(table.shape()), table.values::<f32>()?, combined.values_mut::<f32>()?, rows.iter());
+    let (width, table, sums, mut first) =
+        (row_len(table.shape()), table.values::<f32>()?, combined.values_mut::<f32>()?, 0);
     for segment in segments.chunk_by(i64::eq) {
         let (sum, count) = (&mut sums[segment[0] as usize * width..][..width], segment.len() as f32);
-        for &row in rows.by_ref().take(segment.len()) {
-            sum.iter_mut().zip(&table[row as usize * width..][..width]).for_each(|(sum, term)| *sum += term);
-        }
+        indexed::sum_rows(call.machine, sum, table, &rows[first..][..segment.len()]);
+        first += segment.len();
         if combiner != Combiner::Sum {
             let divisor = if combiner == Combiner::Mean { count } else { count.sqrt() };
             sum.iter_mut().for_each(|sum| *sum /= divisor);
