@@ -54,8 +54,8 @@ pub(crate) fn moved<T: Element>(machine: &Machine, inst: &Inst, args: &[&Tensor]
 
 pub(crate) fn combine_strings(prim: &Prim, args: &[&Tensor], shape: &[usize]) -> Result<Tensor> {
     match prim {
-        Prim::Compare(Compare::Equal) => pairwise(args, shape, Text::eq),
-        Prim::Compare(Compare::NotEqual) => pairwise(args, shape, Text::ne),
+        Prim::Compare(Compare::Equal) => pairwise(args, shape, |a, b| a == b),
+        Prim::Compare(Compare::NotEqual) => pairwise(args, shape, |a, b| a != b),
         Prim::Binary(Binary::Add) => pairwise(args, shape, |a, b| Text::from([&a[..], b].concat())),
         _ => bail!("strings can only be joined and tested for equality"),
     }

@@ -4,54 +4,55 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
-/// What fits beside a length in the room that `Bytes` takes anyway.
-const SHORT: usize = 23;
+const SHORT: usize = 16;
 
 /// A string, which need not be UTF-8. Tokens and keys are short, and lie in the element itself: moving one then counts
 /// no reference. A long one shares the memory that it was cut from.
-#[derive(Clone)]
-pub struct Text(Form);
-
-#[derive(Clone)]
-enum Form {
-    Short(Short),
-    Shared(Bytes),
-}
-
-/// Aligned, so that it moves as whole words.
-#[derive(Clone, Copy)]
-#[repr(C, align(8))]
-struct Short {
-    /// Those past the length mean nothing.
-    bytes: [u8; SHORT],
-    len: u8,
+///
+/// It is no enum, so that either kind is cloned in registers.
+#[derive(Clone, Default)]
+pub struct Text {
+    whole: Option<Arc<Bytes>>,
+    len: usize,
+    /// Where it starts in the whole. If there is none, its bytes and then any others, as a little-endian number.
+    place: u128,
 }
 
 impl Text {
     #[inline]
     pub const fn new() -> Text {
-        Text(Form::Short(Short { bytes: [0; SHORT], len: 0 }))
+        Text::short(0, 0)
     }
 
     #[inline]
     pub fn copy_of(text: &[u8]) -> Text {
-        Text::short(text, 0..text.len()).unwrap_or_else(|| Bytes::copy_from_slice(text).into())
+        if text.len() > SHORT {
+            return Text::sharing(Bytes::copy_from_slice(text));
+        }
+        let word = |bytes: &[u8; 8]| u128::from(u64::from_le_bytes(*bytes));
+        let number = match text.first_chunk().zip(text.last_chunk()) {
+            Some((head, tail)) => word(head) | word(tail) << (8 * (text.len() - 8)),
+            None => text.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)).into(),
+        };
+        Text::short(number, text.len())
     }
 
     /// It and its clones keep the owner alive, however short they are.
     pub fn from_owner(owner: impl AsRef<[u8]> + Send + 'static) -> Text {
-        Text(Form::Shared(Bytes::from_owner(owner)))
+        Text::sharing(Bytes::from_owner(owner))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, range: Range<usize>) -> Text {
-        match (Text::short(self, range.clone()), &self.0) {
-            (Some(short), _) => short,
-            (None, Form::Shared(bytes)) => bytes.slice(range).into(),
-            (None, Form::Short(_)) => unreachable!("a part is no longer than the whole"),
+        let (len, rest) = (self[range.clone()].len(), &self[range.start..]);
+        match rest.first_chunk() {
+            _ if len > SHORT => Text { whole: self.whole.clone(), len, place: self.place + range.start as u128 },
+            Some(&bytes) => Text::short(u128::from_le_bytes(bytes), len),
+            None => Text::copy_of(&rest[..len]),
         }
     }
 
@@ -63,22 +64,16 @@ impl Text {
     }
 
     pub fn to_bytes(&self) -> Bytes {
-        match &self.0 {
-            Form::Short(_) => Bytes::copy_from_slice(self),
-            Form::Shared(bytes) => bytes.clone(),
-        }
+        self.whole.as_ref().map_or_else(|| Bytes::copy_from_slice(self), |whole| whole.slice_ref(self))
     }
 
     #[inline]
-    fn short(whole: &[u8], range: Range<usize>) -> Option<Text> {
-        let part = Some(&whole[range.clone()]).filter(|part| part.len() <= SHORT)?;
-        // A copy of a fixed length needs no call.
-        let bytes = whole[range.start..].first_chunk().copied().unwrap_or_else(|| {
-            let mut bytes = [0; SHORT];
-            bytes[..part.len()].copy_from_slice(part);
-            bytes
-        });
-        Some(Text(Form::Short(Short { bytes, len: part.len() as u8 })))
+    const fn short(number: u128, len: usize) -> Text {
+        Text { whole: None, len, place: number.to_le() }
+    }
+
+    fn sharing(bytes: Bytes) -> Text {
+        Text { len: bytes.len(), whole: Some(Arc::new(bytes)), place: 0 }
     }
 }
 
@@ -87,9 +82,9 @@ impl Deref for Text {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        match &self.0 {
-            Form::Short(Short { bytes, len }) => &bytes[..SHORT.min((*len).into())],
-            Form::Shared(bytes) => bytes,
+        match &self.whole {
+            None => &bytemuck::bytes_of(&self.place)[..self.len.min(SHORT)],
+            Some(whole) => &whole[self.place as usize..][..self.len],
         }
     }
 }
@@ -101,22 +96,15 @@ impl AsRef<[u8]> for Text {
     }
 }
 
-impl Default for Text {
-    #[inline]
-    fn default() -> Text {
-        Text::new()
-    }
-}
-
 impl From<Bytes> for Text {
     fn from(bytes: Bytes) -> Text {
-        Text::short(&bytes, 0..bytes.len()).unwrap_or(Text(Form::Shared(bytes)))
+        if bytes.len() > SHORT { Text::sharing(bytes) } else { Text::copy_of(&bytes) }
     }
 }
 
 impl From<Vec<u8>> for Text {
     fn from(bytes: Vec<u8>) -> Text {
-        Text::short(&bytes, 0..bytes.len()).unwrap_or_else(|| Bytes::from(bytes).into())
+        if bytes.len() > SHORT { Text::sharing(bytes.into()) } else { Text::copy_of(&bytes) }
     }
 }
 
@@ -134,10 +122,10 @@ impl From<&str> for Text {
 
 impl<T: AsRef<[u8]> + ?Sized> PartialEq<T> for Text {
     /// Most comparisons are with the empty string that pads a batch, and need no call.
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &T) -> bool {
         let other = other.as_ref();
-        self.len() == other.len() && (other.is_empty() || **self == *other)
+        self.len == other.len() && (other.is_empty() || **self == *other)
     }
 }
 
