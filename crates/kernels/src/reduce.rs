@@ -47,10 +47,10 @@ pub fn reduce(
         if let Some(parts) = parts.checked_ilog2().filter(|&log| log > 0).map(|log| 1 << log) {
             let mut scratch = Scratch::new(parts * out.len())?;
             let partial = scratch.values(parts * out.len());
-            combine.columns(machine, partial, source, extents, parts);
-            combine.columns(machine, out, partial, [outer, parts, inner], 1);
+            combine.columns(machine, op, partial, source, extents, parts);
+            combine.columns(machine, op, out, partial, [outer, parts, inner], 1);
         } else {
-            combine.columns(machine, out, source, extents, 1);
+            combine.columns(machine, op, out, source, extents, 1);
         }
     }
     Ok(())
@@ -96,7 +96,15 @@ impl Combine {
     }
 
     /// Cuts the rows of each slab into parts, and reduces each part to a row of `out`.
-    fn columns(&self, machine: &Machine, out: &mut [u8], source: &[u8], [outer, len, inner]: [usize; 3], parts: usize) {
+    fn columns(
+        &self,
+        machine: &Machine,
+        op: Reduction,
+        out: &mut [u8],
+        source: &[u8],
+        [outer, len, inner]: [usize; 3],
+        parts: usize,
+    ) {
         let (width, strips, out) = (self.width, inner.div_ceil(STRIP), Disjoint::new(out));
         machine.split(outer * parts * strips, len / parts * inner.min(STRIP), |items| {
             let mut scratch = Scratch::for_task(2 * STRIP * width);
@@ -118,7 +126,14 @@ impl Combine {
                         self.absorb(total, partial);
                     }
                 }
-                self.all(out, total.chunks(bytes).chain(rest.chunks(pitch)));
+                let rows = total.chunks(bytes).chain(rest.chunks(pitch));
+                if op == Reduction::Sum {
+                    // As in TensorFlow a sum starts from zero, and so is never `-0`.
+                    out.fill(0);
+                    rows.for_each(|row| self.absorb(out, row));
+                } else {
+                    self.all(out, rows);
+                }
             }
         });
     }
@@ -170,6 +185,23 @@ mod tests {
             check_everywhere((op, extents), &expected, 2e-5, |machine, out| {
                 reduce(machine, op, DType::F32, cast_slice_mut(out), cast_slice(&source), extents).unwrap();
             });
+        }
+    }
+
+    #[test]
+    fn a_sum_is_never_minus_zero() {
+        for extents @ [outer, len, inner] in extents() {
+            let (source, mut out) = (vec![-0.0f32; outer * len * inner], vec![1u32; outer * inner]);
+            reduce(
+                &Machine::new(1),
+                Reduction::Sum,
+                DType::F32,
+                cast_slice_mut(&mut out),
+                cast_slice(&source),
+                extents,
+            )
+            .unwrap();
+            assert!(out.iter().all(|&bits| bits == 0), "{extents:?}");
         }
     }
 

@@ -31,9 +31,9 @@ pub(crate) fn fold(isa: Isa, op: Reduction, dtype: DType) -> Result<Fold> {
             specialised!(isa, fn<V>(out: *mut u8, source: *const u8, rows: usize, len: usize) {
                 let (out, source) = slices::<f32>(out, source, rows, len);
                 match len {
-                    2 => return short::<2>(out, source, $scalars),
-                    3 => return short::<3>(out, source, $scalars),
-                    4 => return short::<4>(out, source, $scalars),
+                    2 => return short::<2>(out, source, $start, $scalars),
+                    3 => return short::<3>(out, source, $start, $scalars),
+                    4 => return short::<4>(out, source, $start, $scalars),
                     _ => {}
                 }
                 for (row, out) in out.iter_mut().enumerate() {
@@ -126,9 +126,9 @@ fn largest<V: Vector>(lanes: V) -> f32 {
 
 /// Rows of coordinates or colours, which the compiler vectorises across rows once it knows their length.
 #[inline(always)]
-fn short<const LEN: usize>(out: &mut [f32], source: &[f32], combine: impl Fn(f32, f32) -> f32) {
+fn short<const LEN: usize>(out: &mut [f32], source: &[f32], start: f32, combine: impl Fn(f32, f32) -> f32) {
     for (out, row) in out.iter_mut().zip(source.as_chunks::<LEN>().0) {
-        *out = row[1..].iter().copied().fold(row[0], &combine);
+        *out = row.iter().copied().fold(start, &combine);
     }
 }
 

@@ -1,6 +1,6 @@
-//! Arithmetic with constants. Each rule gives the same NaNs, infinities and signed zeros as before.
+//! Shortcuts in arithmetic. Each rule gives the same NaNs, infinities and signed zeros as before.
 
-use thalweg_ir::{Binary, Val};
+use thalweg_ir::{Binary, Prim, Reduction, Unary, Val};
 
 use crate::matching::{Matching, either_order};
 use crate::rewrite::Rule;
@@ -9,6 +9,7 @@ pub(super) const RULES: &[Rule] = &[
     Rule::new("times-one", times_one),
     Rule::new("exact-reciprocal", exact_reciprocal),
     Rule::new("power-by-squaring", power_by_squaring),
+    Rule::new("negate-the-sum", negate_the_sum),
 ];
 
 /// Each squaring doubles the relative error, so this stays within a few units in the last place.
@@ -35,6 +36,14 @@ fn power_by_squaring(root: Val<'_>) -> Option<Val<'_>> {
         .rev()
         .fold(x, |power, bit| if bits >> bit & 1 == 1 { power.square() * x } else { power.square() });
     Some(if exponent < 0.0 { 1.0 / power } else { power }.reshape_unchecked(&root.shape()))
+}
+
+/// The gradient of a broadcast difference sums both `g` and `-g`, of which only one need be stored. A sum starts from
+/// zero and so is never `-0`, and neither is a difference from zero.
+pub(super) fn negate_the_sum(root: Val<'_>) -> Option<Val<'_>> {
+    let Prim::Reduce { op: Reduction::Sum, .. } = root.prim() else { return None };
+    let terms = root.args()[0].operand_of(&Prim::Unary(Unary::Neg))?;
+    Some(root.like(0) - root.with_args(&[terms]))
 }
 
 #[cfg(test)]
@@ -64,6 +73,28 @@ mod tests {
                   %4: f32[n] = mul %3, %in0
                   %5: f32[n] = div 1.0, %4
                   return %2, %5
+                }
+            "#]],
+        );
+    }
+
+    #[test]
+    fn a_sum_is_negated_in_place_of_its_terms() {
+        check(
+            &[super::RULES],
+            "fn(%x: f32[n, 3]) {
+               %minus = neg %x
+               %sum: f32[1, 3] = reduce.sum %minus [0]
+               %most: f32[1, 3] = reduce.max %minus [0]
+               return %sum, %most
+             }",
+            expect![[r#"
+                fn(%in0: f32[n, 3]) {
+                  %0: f32[n, 3] = neg %in0
+                  %1: f32[1, 3] = reduce.sum %in0 [0]
+                  %2: f32[1, 3] = sub 0.0, %1
+                  %3: f32[1, 3] = reduce.max %0 [0]
+                  return %2, %3
                 }
             "#]],
         );

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use thalweg_ir::{Prim, Size, Val, Value};
+use thalweg_ir::{Prim, Reduction, Size, Val, Value};
 
+use super::arithmetic::negate_the_sum;
 use crate::matching::hinted_count;
 use crate::rewrite::Rule;
 
@@ -23,9 +24,12 @@ fn reduce_by_coordinate(root: Val<'_>) -> Option<Val<'_>> {
     let part = |index| Coordinate { index, whole: hinted_count(points), known: FxHashMap::default() }.of(points, 0);
     let parts = (0..len).map(part).collect::<Option<Vec<_>>>()?;
     if axis == last {
-        parts.into_iter().reduce(|all, part| all.binary(op.combiner(), part))
+        let zero = (op == Reduction::Sum).then(|| root.like(0));
+        zero.into_iter().chain(parts).reduce(|all, part| all.binary(op.combiner(), part))
     } else {
-        Some(Val::concat(&parts.iter().map(|part| part.reduce(op, &[axis])).collect::<Vec<_>>(), last))
+        // No rule is offered what lies below a result.
+        let reduced = parts.iter().map(|part| part.reduce(op, &[axis])).map(|all| negate_the_sum(all).unwrap_or(all));
+        Some(Val::concat(&reduced.collect::<Vec<_>>(), last))
     }
 }
 
@@ -90,12 +94,13 @@ mod tests {
                   %5: f32[1, 30, 1] = slice %in1 [0, 0, 1] [1, 1, 1]
                   %6: f32[20, 30, 1] = sub %4, %5
                   %7: f32[20, 30, 1] = mul %6, %6
-                  %8: f32[20, 30, 1] = add %3, %7
-                  %9: f32[1, 30, 1] = reduce.sum %2 [0]
-                  %10: f32[1, 30, 1] = reduce.sum %6 [0]
-                  %11: f32[1, 30, 2] = concat %9, %10 [2]
-                  %12: f32[20, 1, 1] = reduce.sum %in0 [2]
-                  return %8, %11, %12
+                  %8: f32[20, 30, 1] = add 0.0, %3
+                  %9: f32[20, 30, 1] = add %8, %7
+                  %10: f32[1, 30, 1] = reduce.sum %2 [0]
+                  %11: f32[1, 30, 1] = reduce.sum %6 [0]
+                  %12: f32[1, 30, 2] = concat %10, %11 [2]
+                  %13: f32[20, 1, 1] = reduce.sum %in0 [2]
+                  return %9, %12, %13
                 }
             "#]],
         );

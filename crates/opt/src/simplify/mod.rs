@@ -7,4 +7,4 @@ mod movement;
 
 use crate::rewrite::Rule;
 
-pub(crate) const RULES: &[&[Rule]] = &[movement::RULES, arithmetic::RULES, coordinates::RULES, dilation::RULES];
+pub(crate) const RULES: &[&[Rule]] = &[movement::RULES, coordinates::RULES, arithmetic::RULES, dilation::RULES];
