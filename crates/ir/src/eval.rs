@@ -52,7 +52,9 @@ pub fn evaluate(machine: &Machine, inst: &Inst, args: &[&Tensor], symbols: &[i64
             _ => boxed::moved::<Handle>(machine, inst, args, symbols)?.retyped(dtype),
         };
     }
-    let mut out = Tensor::zeros(dtype, &shape)?;
+    #[allow(unsafe_code)]
+    // SAFETY: it is filled below, or else dropped.
+    let mut out = unsafe { Tensor::unwritten(dtype, &shape) }?;
     let views: SmallVec<[View<'_>; 4]> = args.iter().map(|arg| arg.view()).collect();
     evaluate_into(machine, inst, &views, symbols, &shape, out.bytes_mut())?;
     Ok(out)

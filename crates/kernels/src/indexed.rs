@@ -20,15 +20,14 @@ pub fn gather(machine: &Machine, out: &mut [u8], source: View<'_>, indices: &[i6
         bail!("the index {} (at flat position {at}) is not in [0, {len})", indices[at]);
     }
     // A short row moves as one element, with no call.
-    let (row, picks) = (inner * width, indices.len() / batch);
-    let (pick, inner): (fn(_, &mut [u8], &[u8], &[i64], _), _) = match row {
-        2 => (pick_rows::<2>, 1),
-        4 => (pick_rows::<4>, 1),
-        8 => (pick_rows::<8>, 1),
-        16 => (pick_rows::<16>, 1),
-        _ => (pick_rows::<1>, row),
-    };
-    pick(machine, out, source.bytes, indices, [picks, outer, len, inner]);
+    let extents = |inner| [indices.len() / batch, outer, len, inner];
+    match inner * width {
+        2 => pick_rows::<2>(machine, out, source.bytes, indices, extents(1)),
+        4 => pick_rows::<4>(machine, out, source.bytes, indices, extents(1)),
+        8 => pick_rows::<8>(machine, out, source.bytes, indices, extents(1)),
+        16 => pick_rows::<16>(machine, out, source.bytes, indices, extents(1)),
+        row => pick_rows::<1>(machine, out, source.bytes, indices, extents(row)),
+    }
     Ok(())
 }
 

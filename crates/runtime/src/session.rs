@@ -43,6 +43,7 @@ pub struct Prepared {
 
 impl Session {
     pub fn new(graph: SharedGraph, options: &Options) -> Result<Session> {
+        thalweg_tensor::keep_freed_memory();
         Ok(Session {
             graph,
             programs: RwLock::default(),

@@ -13,6 +13,12 @@ const CACHE_LINE: usize = 64;
 const SMALL: usize = 960;
 const HUGE_PAGE: usize = 2 << 20;
 
+/// glibc returns freed memory to the system, which each run would then fault in again, until it has seen a large block
+/// freed. This shows it one.
+pub fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(2 * HUGE_PAGE)));
+}
+
 /// Heap bytes, aligned to a cache line, as C callers expect of every tensor.
 pub struct AlignedBytes {
     allocation: NonNull<u8>,

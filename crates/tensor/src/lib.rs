@@ -12,7 +12,7 @@ mod summary;
 mod tensor;
 mod text;
 
-pub use buffer::AlignedBytes;
+pub use buffer::{AlignedBytes, keep_freed_memory};
 pub use bytes::Bytes;
 pub use dtype::DType;
 pub use element::{Element, Handle, Object};
